@@ -25,12 +25,14 @@ class Recipe:
     python: str
     before: tuple[str, ...] = ()  # arguments of each `pip install` that must precede the pins
     flags: str = ""  # further arguments for installing the pins
+    after: str = ""  # a pin that another package's metadata forbids, so it is installed last
     roms: str = ""  # the release to take Atari ROMs from, where the pinned ale-py has none
 
 
 RECIPES = {
     "rllib2.61": Recipe("3.11"),
-    "rllib2.9": Recipe("3.11", roms="ale-py==0.12.1"),
+    # Ray 2.9 imports from an old setuptools, while torch asks for a new one that it does not use here.
+    "rllib2.9": Recipe("3.11", after="setuptools==69.5.1", roms="ale-py==0.12.1"),
     # gym 0.21 builds only with old tools.
     "rllib1.13": Recipe(
         "3.8",
@@ -85,6 +87,8 @@ def build(name: str) -> Path:
         for arguments in recipe.before:
             _run(*install, *arguments.split())
         _run(*install, *recipe.flags.split(), "-r", REQUIREMENTS / f"{name}.txt")
+        if recipe.after:
+            _run(*install, "--no-deps", recipe.after)
         if recipe.roms:
             with tempfile.TemporaryDirectory() as donor:
                 _run(*install, "--no-deps", "--target", donor, recipe.roms)
