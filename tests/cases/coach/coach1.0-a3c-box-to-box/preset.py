@@ -1,0 +1,25 @@
+import os
+
+from rl_coach.agents.actor_critic_agent import ActorCriticAgentParameters
+from rl_coach.architectures.layers import Dense
+from rl_coach.base_parameters import VisualizationParameters
+from rl_coach.core_types import EnvironmentEpisodes, EnvironmentSteps
+from rl_coach.environments.gym_environment import GymVectorEnvironment
+from rl_coach.filters.action import LinearBoxToBoxMap
+from rl_coach.filters.filter import OutputFilter
+from rl_coach.graph_managers.basic_rl_graph_manager import BasicRLGraphManager
+from rl_coach.graph_managers.graph_manager import SimpleSchedule
+
+agent = ActorCriticAgentParameters()
+agent.output_filter = OutputFilter()
+agent.output_filter.add_action_filter("map", LinearBoxToBoxMap(-2.0, 2.0))
+network = agent.network_wrappers["main"]
+network.input_embedders_parameters["observation"].scheme = [Dense(16)]
+network.middleware_parameters.scheme = [Dense(12)]
+
+env = GymVectorEnvironment(level=os.path.join(os.path.dirname(os.path.abspath(__file__)), "environment.py:Drift"))
+
+schedule = SimpleSchedule(EnvironmentSteps(300000), EnvironmentSteps(1000), EnvironmentEpisodes(1))
+schedule.heatup_steps = EnvironmentSteps(0)
+
+graph_manager = BasicRLGraphManager(agent, env, schedule, VisualizationParameters(dump_csv=False))
