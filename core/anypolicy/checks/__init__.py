@@ -1,0 +1,1 @@
+"""Proving an agent right."""

@@ -1,0 +1,1 @@
+"""Running lowered agents on ONNX Runtime."""

@@ -1,0 +1,1 @@
+"""Making environments as an agent needs them."""

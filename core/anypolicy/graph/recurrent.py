@@ -1,0 +1,34 @@
+"""Layers with state."""
+
+import numpy as np
+
+from anypolicy.errors import unsupported
+from anypolicy.graph.layers import dense
+from anypolicy.graph.tensor import Tensor, concat
+from anypolicy.spaces import Array
+
+
+def lstm(
+    x: Tensor, name: str, kernel: Array, recurrent_kernel: Array, bias: Array, gates: str = "ifgo"
+) -> Tensor:
+    """One LSTM step, with the state fields `name/h` and `name/c`. Returns h.
+
+    The kernels are [in, 4 * cells] and [cells, 4 * cells]; `gates` is their order, g being the candidate.
+    """
+    graph, cells = x.graph, len(recurrent_kernel)
+    if (kernel.shape[1:], recurrent_kernel.shape[1:], bias.shape) != ((4 * cells,),) * 3:
+        raise unsupported(f"the weights of {name} are not an LSTM's")
+    joined = concat([x, graph.state(f"{name}/h", [cells])])
+
+    def project(chosen: str) -> Tensor:
+        columns = np.concatenate([gates.index(gate) * cells + np.arange(cells) for gate in chosen])
+        weights = np.concatenate([kernel.take(columns, 1), recurrent_kernel.take(columns, 1)])
+        return dense(joined, weights, bias[columns])
+
+    # One product per activation, which ONNX Runtime fuses with it.
+    enter, forget, leave = project("ifo").op("Sigmoid").split([cells] * 3)
+    c = forget * graph.state(f"{name}/c", [cells]) + enter * project("g").op("Tanh")
+    h = leave * c.op("Tanh")
+    graph.update(f"{name}/h", h)
+    graph.update(f"{name}/c", c)
+    return graph.layer(name, h)
