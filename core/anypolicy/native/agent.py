@@ -1,5 +1,6 @@
 """The real framework behind the `Agent` protocol."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -60,7 +61,7 @@ def start_native(
 
     `anypolicy/native/child/main.py` says what the script defines. It gets `settings` (JSON and arrays),
     along with `checkpoint`, `policy`, `code` and `scratch`, the one folder that it may write to. Spaces
-    given here replace those that it reports.
+    given here replace those that it reports, and it gets them as JSON under `spaces`.
     """
     if request.missing:
         raise request.missing_facts()
@@ -77,6 +78,9 @@ def start_native(
         "checkpoint": str(checkpoint.path),
         "policy": request.policy,
         "code": request.code and str(request.code),
+        "spaces": [
+            None if each is None else spaces.to_json(each) for each in (observation_space, action_space)
+        ],
     }
     described = Description(
         request.backend, str(checkpoint.path), tuple(request.facts.values()), tuple(request.notes)
@@ -94,6 +98,11 @@ def start_native(
     return NativeAgent(launch)
 
 
+def _remove(scratch: str, owner: int) -> None:
+    if owner == os.getpid():  # not in a forked copy
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
 class NativeAgent:
     """The framework keeps its own state; ours names the steps so far, and shows its recurrent arrays."""
 
@@ -106,10 +115,16 @@ class NativeAgent:
         self._launch, self._lock, self._history, self._head = launch, threading.Lock(), History(), -1
         self.environment, self.description = launch.environment, launch.description
         scratch = tempfile.mkdtemp(prefix="anypolicy-")
-        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self._remove_scratch = weakref.finalize(self, _remove, scratch, os.getpid())
         label = f"The {launch.description.backend} framework in {launch.python}"
         self._child = Child(label, [launch.python, main.__file__], {**_ENVIRONMENT, "TMPDIR": scratch})
-        settings = {**launch.settings, "scratch": scratch}
+        try:
+            self._restore(launch, {**launch.settings, "scratch": scratch})
+        except BaseException:
+            self.close()
+            raise
+
+    def _restore(self, launch: Launch, settings: Mapping[str, Any]) -> None:
         found = self._call(RESTORE_SECONDS, "restore", script=str(launch.script), settings=settings)
 
         given = {"observation_space": launch.observation_space, "action_space": launch.action_space}
@@ -129,6 +144,7 @@ class NativeAgent:
     def close(self) -> None:
         """End the child now, rather than with this object."""
         self._child.close()
+        self._remove_scratch()
 
     def _state_spec(self, found: Mapping[str, Any], rule: OnReset) -> StateSpec:
         fields = [StateField(str(i), tuple(shape)) for i, shape in enumerate(found["state_shapes"])]
@@ -170,7 +186,7 @@ class NativeAgent:
             step["played"] = None if all(map(np.array_equal, played, chosen)) else played
             token = self._history.add(parent, step)
             restart, steps = self._history.path(token, self._head)
-            reply = self._call(STEP_SECONDS, "play", restart=restart, steps=steps)
+            reply = self._call(STEP_SECONDS + len(steps) - 1, "play", restart=restart, steps=steps)
             self._head = token
             pairs = zip(reply["action"], played, strict=True)
             reply["action"] = [np.asarray(value, like.dtype).reshape(like.shape) for value, like in pairs]
@@ -182,8 +198,6 @@ class NativeAgent:
         if "error" not in reply:
             return reply["result"]
         self._head = -1
-        if call == "restore":
-            self.close()
         hint = " Pass python= to name an interpreter that has it, or code= for a module of yours." * (
             reply["error"].startswith("ModuleNotFoundError")
         )

@@ -16,6 +16,9 @@ from anypolicy.process.child import channel
 
 _LAST_WORDS = 2000
 
+Messages = queue.SimpleQueue[bytes | None]
+"""None ends them."""
+
 
 class Child:
     """A process that ends with this object, and with this process. What it prints is kept for errors."""
@@ -31,7 +34,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env={**os.environ, **env},
+                env={**os.environ, "PYTHONUNBUFFERED": "1", **env},
                 cwd=cwd,
                 start_new_session=True,
             )
@@ -39,9 +42,13 @@ class Child:
             self._log.close()
             raise ChildError(f"Could not start {command[0]} for {label}: {error.strerror}.") from error
         self._owner = os.getpid()
-        self._replies: queue.Queue[bytes | None] = queue.Queue()
-        threading.Thread(target=_listen, args=(self.process.stdout, self._replies), daemon=True).start()
-        self.close = weakref.finalize(self, _end, self.process, self._log, self._owner)
+        self._requests: Messages = queue.SimpleQueue()
+        self._replies: Messages = queue.SimpleQueue()
+        # Threads do the reading and the writing, since either can block on a child that hangs.
+        threading.Thread(target=_speak, args=(self.process.stdin, self._requests), daemon=True).start()
+        listening = (self.process.stdout, self._replies, self._log)
+        threading.Thread(target=_listen, args=listening, daemon=True).start()
+        self.close = weakref.finalize(self, _end, self.process, self._requests, self._log, self._owner)
 
     @property
     def alive(self) -> bool:
@@ -53,9 +60,7 @@ class Child:
             if not self.close.alive or self._owner != os.getpid():
                 raise ChildError(f"{self.label} has ended. Load the agent again.")
             try:
-                with suppress(BrokenPipeError):
-                    assert self.process.stdin is not None
-                    channel.send(self.process.stdin, message)
+                self._requests.put(message)
                 reply = self._replies.get(timeout=timeout)
             except queue.Empty:
                 raise self._failure(f"gave no answer in {timeout:g} s and was stopped") from None
@@ -65,7 +70,7 @@ class Child:
             if reply is None:
                 with suppress(subprocess.TimeoutExpired):
                     self.process.wait(timeout=2)
-                raise self._failure(f"crashed with exit status {self.process.returncode}")
+                raise self._failure(_ending(self.process.returncode))
             return reply
 
     def _failure(self, what: str) -> ChildError:
@@ -75,21 +80,37 @@ class Child:
         return ChildError(f"{self.label} {what}." + (f" It last printed:\n{printed}" if printed else ""))
 
 
-def _listen(stream: IO[bytes], replies: "queue.Queue[bytes | None]") -> None:
-    with stream:
-        if any(line.endswith(channel.READY) for line in stream):
-            for reply in iter(lambda: channel.receive(stream), None):
-                replies.put(reply)
-                del reply
+def _ending(status: int | None) -> str:
+    if status is None:
+        return "stopped answering"
+    return f"crashed ({signal.strsignal(-status)})" if status < 0 else f"crashed with exit status {status}"
+
+
+def _speak(stream: IO[bytes], requests: Messages) -> None:
+    with suppress(OSError), stream:
+        for message in iter(requests.get, None):
+            channel.send(stream, message)
+            del message
+
+
+def _listen(stream: IO[bytes], replies: Messages, log: IO[bytes]) -> None:
+    with stream, suppress(ValueError):  # the log is closed with the child
+        for line in stream:
+            if line.endswith(channel.READY):
+                break
+            log.write(line)
+            log.flush()
+        for reply in iter(lambda: channel.receive(stream), None):
+            replies.put(reply)
+            del reply
     replies.put(None)
 
 
-def _end(process: "subprocess.Popen[bytes]", log: IO[bytes], owner: int) -> None:
+def _end(process: "subprocess.Popen[bytes]", requests: Messages, log: IO[bytes], owner: int) -> None:
     if owner != os.getpid():
         return
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
     process.wait()
-    for stream in filter(None, [process.stdin, log]):
-        with suppress(OSError):
-            stream.close()
+    requests.put(None)
+    log.close()

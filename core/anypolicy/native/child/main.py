@@ -9,15 +9,18 @@ The first message names a backend's script, whose `restore(settings)` returns a 
 - `step(observation, reward, first, played, seed)`, returning `(action, outputs, state)`, unbatched. The
   action is what `env.step` would get. `first` starts an episode. `played` is None, or the action that was
   played instead of the last one. `seed` is None for a greedy step, else it decides the sample.
+
+The script can import the files beside it, by name or relatively.
 """
 
 import importlib.util
+import ipaddress
 import os
-import runpy
 import socket
 import sys
 import traceback
 from collections import OrderedDict
+from types import ModuleType
 from typing import Any, Dict, Iterator, List
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -31,18 +34,34 @@ def _module(*path: str) -> Any:
     return module
 
 
+def _import_script(path: str) -> Any:
+    folder, name = os.path.split(path)
+    sys.path.insert(0, folder)
+    package = sys.modules["anypolicy_script"] = ModuleType("anypolicy_script")
+    package.__path__ = [folder]
+    return importlib.import_module("anypolicy_script." + os.path.splitext(name)[0])
+
+
+def _is_local(host: Any) -> bool:
+    try:
+        address = ipaddress.ip_address(host.decode() if isinstance(host, bytes) else host)
+    except ValueError:
+        return host in (None, "", "localhost", b"localhost")
+    return address.is_loopback or address.is_unspecified
+
+
 def _stay_on_this_machine() -> None:
     """Frameworks probe outside addresses as they start. Refuse that before any packet or look-up."""
 
     def check(host: Any) -> None:
-        if host not in (None, "", "localhost", "::1", "0.0.0.0") and not str(host).startswith("127."):
+        if not _is_local(host):
             raise socket.gaierror(f"anypolicy does not let the framework contact {host}")
 
     def guard_method(name: str) -> None:
         original = getattr(socket.socket, name)
 
         def guarded(self: Any, *arguments: Any) -> Any:
-            if isinstance(arguments[-1], tuple):
+            if self.family in (socket.AF_INET, socket.AF_INET6) and isinstance(arguments[-1], tuple):
                 check(arguments[-1][0])
             return original(self, *arguments)
 
@@ -58,9 +77,10 @@ def _stay_on_this_machine() -> None:
 
         setattr(socket, name, guarded)
 
-    for name in ("connect", "connect_ex", "sendto"):
-        guard_method(name)
-    for name in ("getaddrinfo", "gethostbyname", "gethostbyaddr"):
+    for name in ("connect", "connect_ex", "sendto", "sendmsg"):
+        if hasattr(socket.socket, name):
+            guard_method(name)
+    for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr"):
         guard_lookup(name)
 
 
@@ -113,7 +133,7 @@ class _Server:
         request = self.wire.decode(message)
         try:
             reply: bytes = self.wire.encode({"result": getattr(self, request.pop("call"))(**request)})
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             where = "".join(traceback.format_tb(error.__traceback__)[-3:])
             reply = self.wire.encode({"error": f"{type(error).__name__}: {error}", "where": where})
         return reply
@@ -121,11 +141,9 @@ class _Server:
     def restore(self, script: str, settings: Dict[str, Any]) -> Dict[str, Any]:
         _stay_on_this_machine()
         os.environ["HOME"] = settings["scratch"]  # frameworks leave logs there
-        sys.path.insert(0, os.path.dirname(script))
         if settings["code"]:
             sys.path.append(os.path.dirname(settings["code"]))
-        self.script = runpy.run_path(script)
-        self.session = session = self.script["restore"](settings)
+        self.session = session = _import_script(script).restore(settings)
         return {
             "observation_space": _describe(session.observation_space),
             "action_space": _describe(session.action_space),

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import select
 import signal
 import struct
 import threading
@@ -29,11 +30,33 @@ def receive(stream: IO[bytes]) -> Optional[bytes]:
 READY = b"anypolicy channel\n"
 
 
+def _start_watchdog(requests: IO[bytes], replies: IO[bytes]) -> None:
+    """End this process and its children once the parent has gone, and those children once this has.
+
+    A thread cannot do that while compiled code holds the interpreter's lock.
+    """
+    server = os.getpid()
+    if os.getpgrp() != server:  # started through a wrapper script
+        os.setpgid(0, 0)
+    if os.fork():
+        return
+    try:
+        replies.close()
+        hangup = select.poll()
+        hangup.register(requests, select.POLLHUP)
+        while os.getppid() == server and not hangup.poll(200):
+            pass
+    finally:
+        os.killpg(server, signal.SIGKILL)
+
+
 def serve(answer: Callable[[bytes], bytes]) -> None:
     """Answer the parent until it goes. Call this before importing anything that prints."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    if hasattr(os, "fork"):
+        _start_watchdog(requests, replies)
     replies.write(READY)  # whatever the interpreter printed as it started ends here
     replies.flush()
     waiting: queue.Queue[bytes] = queue.Queue()
@@ -41,9 +64,6 @@ def serve(answer: Callable[[bytes], bytes]) -> None:
     def listen() -> None:
         for message in iter(lambda: receive(requests), None):
             waiting.put(message)
-        # Even a killed parent leaves nothing behind: not a busy child, and not its children.
-        if hasattr(os, "killpg") and os.getpgrp() == os.getpid():
-            os.killpg(0, signal.SIGKILL)
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
