@@ -1,5 +1,7 @@
 """Layers with state."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from anypolicy.errors import unsupported
@@ -9,16 +11,23 @@ from anypolicy.spaces import Array
 
 
 def lstm(
-    x: Tensor, name: str, kernel: Array, recurrent_kernel: Array, bias: Array, gates: str = "ifgo"
+    x: Tensor | Sequence[Tensor],
+    name: str,
+    kernel: Array,
+    recurrent_kernel: Array,
+    bias: Array,
+    gates: str = "ifgo",
 ) -> Tensor:
     """One LSTM step, with the state fields `name/h` and `name/c`. Returns h.
 
+    `x` is a vector, or several to be joined.
     The kernels are [in, 4 * cells] and [cells, 4 * cells]; `gates` is their order, g being the candidate.
     """
-    graph, cells = x.graph, len(recurrent_kernel)
+    parts = [x] if isinstance(x, Tensor) else x
+    graph, cells = parts[0].graph, len(recurrent_kernel)
     if (kernel.shape[1:], recurrent_kernel.shape[1:], bias.shape) != ((4 * cells,),) * 3:
         raise unsupported(f"the weights of {name} are not an LSTM's")
-    joined = concat([x, graph.state(f"{name}/h", [cells])])
+    joined = concat([*parts, graph.state(f"{name}/h", [cells])])
 
     def project(chosen: str) -> Tensor:
         columns = np.concatenate([gates.index(gate) * cells + np.arange(cells) for gate in chosen])
