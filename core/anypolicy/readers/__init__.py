@@ -5,10 +5,11 @@ from anypolicy.readers.logs import number, read_csv_rows, read_json_lines
 from anypolicy.readers.pickled_spaces import space_from_record
 from anypolicy.readers.pickles import unpickle
 from anypolicy.readers.records import Record, plain
-from anypolicy.readers.tensor_bundles import in_tensorflow, read_bundle, read_pointer
+from anypolicy.readers.tensor_bundles import bundle_files, in_tensorflow, read_bundle, read_pointer
 
 __all__ = [
     "Record",
+    "bundle_files",
     "in_tensorflow",
     "inflate",
     "number",

@@ -26,6 +26,11 @@ def in_tensorflow(extra: str, function: Callable[..., T], *arguments: Any) -> T:
 
 def read_bundle(files: Files, prefix: Path, extra: str, skip: str = "(?!)") -> dict[str, Any]:
     """The tensors of the bundle `prefix`, but for those whose key the regular expression `skip` finds."""
+    return in_tensorflow(extra, _read, bundle_files(files, prefix), skip, str(prefix))
+
+
+def bundle_files(files: Files, prefix: Path) -> dict[str, Path]:
+    """A bundle's index and all its shards, by their suffixes."""
     index = files.check(files.require(prefix.parent, f"{prefix.name}.index"))
     shards = files.match(prefix.parent, re.escape(prefix.name) + r"\.data-\d{5}-of-\d{5}")
     total = int(shards[0].name[-5:]) if shards else 1
@@ -34,7 +39,7 @@ def read_bundle(files: Files, prefix: Path, extra: str, skip: str = "(?!)") -> d
         parts[suffix] = files.check(
             files.require(prefix.parent, f"{prefix.name}.{suffix}"), may_be_empty=total > 1
         )
-    return in_tensorflow(extra, _read, parts, skip, str(prefix))
+    return parts
 
 
 def _read(parts: dict[str, Path], skip: str, name: str) -> dict[str, Any]:
