@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from anypolicy.agent import Agent, Nested
+from anypolicy.agent import Agent, Nested, checked_agent
 from anypolicy.envs.recipe import Restart
 from anypolicy.errors import UsageError, listing
 from anypolicy.observations import checked_leaves
@@ -40,7 +40,7 @@ class Actor:
     """
 
     def __init__(self, agent: Agent, *, deterministic: bool = True, seed: int | None = None) -> None:
-        self.agent = agent
+        self.agent = checked_agent(agent)
         self._stepper = stepper = Stepper(agent, 1, deterministic)
         self._generator = None if deterministic else noise_generator(checked_seed(seed))
         self._reads_reward = agent.state_spec.reward is not None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from anypolicy.envs.recipe import EnvRecipe
+from anypolicy.errors import UsageError
 from anypolicy.spaces import Array, Space
 from anypolicy.state import StateSpec
 
@@ -55,3 +56,9 @@ class Agent(Protocol):
         greedy; with it, shaped [batch, noise_size], the action is a sample that depends on no other
         randomness.
         """
+
+
+def checked_agent(agent: Agent) -> Agent:
+    if not isinstance(agent, Agent):
+        raise UsageError(f"A {type(agent).__name__} is no agent. Get one from anypolicy.load(path).")
+    return agent

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv
 
-from anypolicy.agent import Agent
+from anypolicy.agent import Agent, checked_agent
 from anypolicy.envs import registry
 from anypolicy.envs.recipe import EnvInfo, EnvRecipe
 from anypolicy.envs.wrapping import Env, Preprocessed, preprocess, preprocessing_of
@@ -31,7 +32,7 @@ def make_env(agent: Agent, env: EnvLike = None, **env_kwargs: Any) -> Env:
     `env` is an id, "package.module:factory", a factory or an instance; without it, the one that the
     checkpoint names. Keyword arguments go to the environment and override stored ones.
     """
-    source = EnvSource.resolve(agent.environment, env, env_kwargs)
+    source = EnvSource.resolve(checked_agent(agent).environment, env, env_kwargs)
     source.announce()
     return source.make_for(agent)
 
@@ -83,9 +84,13 @@ class EnvSource:
         return str(getattr(spec, "id", None) or getattr(self.origin, "__name__", type(self.origin).__name__))
 
     @property
+    def is_id(self) -> bool:
+        return isinstance(self.origin, EnvSpec)
+
+    @property
     def is_instance(self) -> bool:
         """Whether there is only the caller's one environment, which we neither copy nor close."""
-        return not isinstance(self.origin, EnvSpec) and not _is_factory(self.origin)
+        return not self.is_id and not _is_factory(self.origin)
 
     def announce(self) -> None:
         for notice in self.notices:
@@ -110,6 +115,8 @@ class EnvSource:
         return env
 
     def describe(self, source: str) -> EnvInfo:
+        if isinstance(vector := self.origin, VectorEnv):
+            return EnvInfo(None, vector.single_observation_space, vector.single_action_space, False, source)
         env = self.make_bare()
         done: Preprocessed | None = preprocessing_of(env)
         bare = done.bare if done else env
@@ -117,7 +124,7 @@ class EnvSource:
         info = EnvInfo(
             env_id, bare.observation_space, bare.action_space, hasattr(env.unwrapped, "ale"), source
         )
-        if isinstance(self.origin, EnvSpec):  # a factory may hand out the caller's only instance
+        if self.is_id:  # a factory may hand out the caller's only instance
             env.close()
         return info
 
@@ -160,7 +167,9 @@ def _import_named(name: str) -> Any:
 def _as_gymnasium(env: Any) -> Env:
     if isinstance(env, gymnasium.Env):
         return env
-    if not all(hasattr(env, name) for name in ("reset", "step", "observation_space", "action_space")):
+    if hasattr(env, "num_envs") or not all(
+        hasattr(env, name) for name in ("step", "unwrapped", "action_space")
+    ):
         raise UsageError(f"A {type(env).__name__} is no single environment. Pass an id, an Env or a factory.")
     require("shimmy", "gym", "An environment with the old gym interface")
     shimmy = import_module("shimmy.openai_gym_compatibility")

@@ -55,7 +55,7 @@ class Child:
         """False in a forked copy, which must not share the pipes."""
         return self.close.alive and self._owner == os.getpid() and self.process.poll() is None
 
-    def ask(self, message: bytes, timeout: float) -> bytes:
+    def ask(self, message: bytes, timeout: float | None) -> bytes:
         with self._lock:
             if not self.close.alive or self._owner != os.getpid():
                 raise ChildError(f"{self.label} has ended. Load the agent again.")

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from numbers import Integral
+from typing import Any, NamedTuple, Protocol
 
 from anypolicy.agent import Agent, Nested
 from anypolicy.envs.making import EnvSource
 from anypolicy.envs.wrapping import Env
+from anypolicy.errors import UsageError
+from anypolicy.limits import MAX_EPISODES
+from anypolicy.seeds import episode_seed
 from anypolicy.spaces import Array
 
 
@@ -15,6 +19,25 @@ class Task(NamedTuple):
 
     number: int
     seed: int
+
+
+@dataclass(frozen=True)
+class Tasks(Sequence[Task]):
+    """The episodes of an evaluation, assigned before any runs, and made only as they are needed."""
+
+    seed: int
+    numbers: range
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self.numbers[index]
+        return (
+            Tasks(self.seed, chosen)
+            if isinstance(chosen, range)
+            else Task(chosen, episode_seed(self.seed, chosen))
+        )
 
 
 class Episode(NamedTuple):
@@ -36,6 +59,15 @@ class Job:
     deterministic: bool = True
     max_steps: int | None = None
     batch_size: int | None = None
+
+    def __post_init__(self) -> None:
+        check_counts(max_steps=self.max_steps, batch_size=self.batch_size)
+
+
+def check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, Integral) and 1 <= int(count) <= MAX_EPISODES):
+            raise UsageError(f"{name} must be a whole number from 1 to {MAX_EPISODES:,}, not {count!r}.")
 
 
 class Runner(Protocol):

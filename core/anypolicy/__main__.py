@@ -1,0 +1,3 @@
+from anypolicy.cli import main
+
+main()
