@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Expected(NamedTuple):
     action: Nested
     outputs: Mapping[str, Array]
     state: Mapping[str, Array]
+    seed: int | None = None
+    """Of the samples, if they start again here."""
 
 
 @dataclass
@@ -38,77 +41,88 @@ class Agreement:
         return not self.problems
 
 
-def steps_of(agent: Agent, trace: Mapping[str, Array]) -> Iterator[Expected]:
+def steps_of(
+    agent: Agent, trace: Mapping[str, Iterable[Any]], *, sampled: bool = False
+) -> Iterator[Expected]:
     """The rows of a recording, or of a trace in the same layout."""
     observation, action = leaves(agent.observation_space, "observation"), leaves(agent.action_space, "action")
-    if absent := [key for key in [*observation, *action, "reward", "episode_start"] if key not in trace]:
+    keys = [*observation, *action, "reward", "episode_start", *["seed"] * sampled]
+    if absent := [key for key in keys if key not in trace]:
         raise UsageError(
             f"The recording lacks {listing(absent)}, so it is not of an agent with these spaces."
         )
-    outputs, state = (
-        {key.removeprefix(prefix): trace[key] for key in trace if key.startswith(prefix)}
-        for prefix in ("output/", "state/")
-    )
-    for row, start in enumerate(trace["episode_start"]):
+    keys += [key for key in trace if key.startswith(("output/", "state/"))]
+    seed = None
+    for values in zip_longest(*(trace[key] for key in keys)):
+        row = dict(zip(keys, values, strict=True))
+        if any(value is None or np.asarray(value).dtype.kind not in "biuf" for value in values):
+            raise UsageError("The recording's arrays must hold numbers, with one row for each step.")
+        previous, seed = seed, int(row["seed"]) if sampled else None
         yield Expected(
-            bool(start),
-            join(agent.observation_space, [trace[key][row] for key in observation]),
-            float(trace["reward"][row]),
-            join(agent.action_space, [trace[key][row] for key in action]),
-            {name: values[row] for name, values in outputs.items()},
-            {name: values[row] for name, values in state.items()},
+            bool(row["episode_start"]),
+            join(agent.observation_space, [row[key] for key in observation]),
+            float(row["reward"]),
+            join(agent.action_space, [row[key] for key in action]),
+            {key.removeprefix("output/"): row[key] for key in row if key.startswith("output/")},
+            {key.removeprefix("state/"): row[key] for key in row if key.startswith("state/")},
+            None if seed == previous else seed,
         )
 
 
-def replay(agent: Agent, expected: Iterable[Expected], *, follow: bool = False) -> Agreement:
-    """Compare until the first difference. With `follow`, the agent is told each expected action as played."""
-    actor, found, played = Actor(agent), Agreement(), None
-    for theirs in expected:
+class Replay:
+    """Takes the same steps as something else did, and keeps the score."""
+
+    def __init__(self, agent: Agent, deterministic: bool = True) -> None:
+        self.actor, self.found = Actor(agent, deterministic=deterministic), Agreement()
+
+    def take(self, theirs: Expected) -> bool:
+        """Whether this step agrees."""
         if theirs.start:
-            actor.reset()
-            played = played if agent.state_spec.carries_over else None
-        ours = actor.step(theirs.observation, theirs.reward, previous_action=played)
-        played = theirs.action if follow else None
-        for quantity, got, wanted in _pairs(agent, ours, theirs, follow):
+            self.actor.reset(theirs.seed)
+        ours, found = self.actor.step(theirs.observation, theirs.reward), self.found
+        for quantity, got, wanted in self._pairs(ours, theirs):
             if got is None:
                 found.problems.append(f"At step {found.steps}, the agent has no {quantity}.")
-                return found
+                return False
             got, wanted = np.asarray(got, np.float64).ravel(), np.asarray(wanted, np.float64).ravel()
-            if got.size == wanted.size:
-                gap = float(np.abs(got - wanted).max(initial=0))
+            if got.size == wanted.size and np.isfinite(gap := float(np.abs(got - wanted).max(initial=0))):
                 found.largest[quantity] = max(gap, found.largest.get(quantity, 0))
             if got.size != wanted.size or not np.allclose(got, wanted, TOLERANCE, TOLERANCE):
                 found.problems.append(
                     f"They part at step {found.steps}, in {quantity}: {_both(got, wanted)}."
                 )
-                return found
+                return False
         found.steps += 1
-    return found
+        return True
 
-
-def _pairs(
-    agent: Agent, ours: Step, theirs: Expected, follow: bool
-) -> Iterator[tuple[str, Array | None, Array]]:
-    for name, wanted in theirs.outputs.items():
-        yield f"output {name}", ours.outputs.get(name), wanted
-    chosen = {each.name for each in agent.state_spec if follow and each.action is not None}
-    for name, wanted in theirs.state.items():
-        if name not in chosen:
+    def _pairs(self, ours: Step, theirs: Expected) -> Iterator[tuple[str, Array | None, Array]]:
+        for name, wanted in theirs.outputs.items():
+            yield f"output {name}", ours.outputs.get(name), wanted
+        for name, wanted in theirs.state.items():
             yield (
                 f"state {name}",
-                ours.state[name] if name in ours.state else _nearest(ours.state, wanted),
+                ours.state.get(name) if name in ours.state else _nearest(ours.state, wanted),
                 wanted,
             )
-    if not follow:
-        space = agent.action_space
+        space = self.actor.agent.action_space
         yield from zip(
             leaves(space, "action"), split(space, ours.action), split(space, theirs.action), strict=True
         )
 
 
+def replay(agent: Agent, expected: Iterable[Expected], deterministic: bool = True) -> Agreement:
+    """Compare until the first difference."""
+    player = Replay(agent, deterministic)
+    if all(map(player.take, expected)) and not player.found.steps:
+        player.found.problems.append("There are no steps to compare.")
+    return player.found
+
+
 def _nearest(state: Mapping[str, Array], wanted: Array) -> Array | None:
     """Frameworks number their state, so any field, or any row of a memory, may be the one."""
-    fields = [values for values in state.values() if values.size and values.size % wanted.size == 0]
+    fields = [
+        values for values in state.values() if values.size and wanted.size and values.size % wanted.size == 0
+    ]
     if not fields:
         return None
     rows = np.concatenate([values.reshape(-1, wanted.size) for values in fields])

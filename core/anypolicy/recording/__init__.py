@@ -1,0 +1,1 @@
+"""Saving what an agent does and thinks."""
