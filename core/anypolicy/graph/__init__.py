@@ -26,7 +26,7 @@ from anypolicy.graph.layers import (
     max_pool,
     noisy_dense,
 )
-from anypolicy.graph.recurrent import lstm
+from anypolicy.graph.recurrent import lstm, lstm_cell
 from anypolicy.graph.tensor import Tensor, concat
 
 __all__ = [
@@ -50,6 +50,7 @@ __all__ = [
     "input_size",
     "layer_norm",
     "lstm",
+    "lstm_cell",
     "map_boxes",
     "max_pool",
     "noisy_dense",

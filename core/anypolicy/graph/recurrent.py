@@ -18,16 +18,36 @@ def lstm(
     bias: Array,
     gates: str = "ifgo",
 ) -> Tensor:
-    """One LSTM step, with the state fields `name/h` and `name/c`. Returns h.
+    """One step of `lstm_cell`, with the state fields `name/h` and `name/c`. Returns h.
 
     `x` is a vector, or several to be joined.
-    The kernels are [in, 4 * cells] and [cells, 4 * cells]; `gates` is their order, g being the candidate.
     """
     parts = [x] if isinstance(x, Tensor) else x
-    graph, cells = parts[0].graph, len(recurrent_kernel)
+    graph = parts[0].graph
+    h, c = (graph.state(f"{name}/{part}", [len(recurrent_kernel)]) for part in "hc")
+    h, c = lstm_cell(parts, h, c, kernel, recurrent_kernel, bias, gates)
+    graph.update(f"{name}/h", h)
+    graph.update(f"{name}/c", c)
+    return graph.layer(name, h)
+
+
+def lstm_cell(
+    inputs: Sequence[Tensor],
+    h: Tensor,
+    c: Tensor,
+    kernel: Array,
+    recurrent_kernel: Array,
+    bias: Array,
+    gates: str = "ifgo",
+) -> tuple[Tensor, Tensor]:
+    """The next h and c, for a caller that lays out the state itself.
+
+    The kernels are [in, 4 * cells] and [cells, 4 * cells]; `gates` is their order, g being the candidate.
+    """
+    cells = len(recurrent_kernel)
     if (kernel.shape[1:], recurrent_kernel.shape[1:], bias.shape) != ((4 * cells,),) * 3:
-        raise unsupported(f"the weights of {name} are not an LSTM's")
-    joined = concat([*parts, graph.state(f"{name}/h", [cells])])
+        raise unsupported(f"the kernels {kernel.shape} and {recurrent_kernel.shape} are not an LSTM's")
+    joined = concat([*inputs, h])
 
     def project(chosen: str) -> Tensor:
         columns = np.concatenate([gates.index(gate) * cells + np.arange(cells) for gate in chosen])
@@ -36,8 +56,5 @@ def lstm(
 
     # One product per activation, which ONNX Runtime fuses with it.
     enter, forget, leave = project("ifo").op("Sigmoid").split([cells] * 3)
-    c = forget * graph.state(f"{name}/c", [cells]) + enter * project("g").op("Tanh")
-    h = leave * c.op("Tanh")
-    graph.update(f"{name}/h", h)
-    graph.update(f"{name}/c", c)
-    return graph.layer(name, h)
+    c = forget * c + enter * project("g").op("Tanh")
+    return leave * c.op("Tanh"), c
