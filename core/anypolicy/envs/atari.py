@@ -56,6 +56,11 @@ class FrameSkip(gymnasium.Wrapper[Any, Any, Any, Any]):
         return frame if pooled is None else pooled, total, terminated, truncated, info
 
 
+def frame_skip(env: Env, repeat: int, pool: int = 2, if_id_has: str = "") -> Env:
+    """`FrameSkip`, unless the game's id lacks the text that marks those which do not skip by themselves."""
+    return FrameSkip(env, repeat, pool) if if_id_has in getattr(env.unwrapped.spec, "id", "") else env
+
+
 class Serve(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Plays the `fire` actions, in a game that has FIRE, at its start and when the lives change.
 
@@ -92,4 +97,4 @@ class Serve(gymnasium.Wrapper[Any, Any, Any, Any]):
         return observation, total, terminated, truncated, info
 
 
-WRAPPERS: dict[str, Callable[..., Env]] = {"noop_start": NoopStart, "frame_skip": FrameSkip, "serve": Serve}
+WRAPPERS: dict[str, Callable[..., Env]] = {"noop_start": NoopStart, "frame_skip": frame_skip, "serve": Serve}

@@ -12,6 +12,7 @@ from anypolicy.graph.actions import (
     rescale_to_bounds,
     uniform,
 )
+from anypolicy.graph.attention import AttentionWeights, gru_gate, relative_attention
 from anypolicy.graph.builder import Graph
 from anypolicy.graph.encoding import flatten, normalize, one_hot, ordered_parts
 from anypolicy.graph.layers import (
@@ -30,6 +31,7 @@ from anypolicy.graph.recurrent import lstm, lstm_cell
 from anypolicy.graph.tensor import Tensor, concat
 
 __all__ = [
+    "AttentionWeights",
     "Graph",
     "Tensor",
     "activate",
@@ -47,6 +49,7 @@ __all__ = [
     "expected_value",
     "flatten",
     "gaussian",
+    "gru_gate",
     "input_size",
     "layer_norm",
     "lstm",
@@ -57,6 +60,7 @@ __all__ = [
     "normalize",
     "one_hot",
     "ordered_parts",
+    "relative_attention",
     "rescale_to_bounds",
     "uniform",
 ]

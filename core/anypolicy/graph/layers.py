@@ -29,6 +29,10 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "hardtanh": lambda x: x.clip(-1, 1),
     "hardswish": lambda x: x.op("HardSwish"),
     "logsigmoid": lambda x: x.op("Neg").op("Softplus").op("Neg"),
+    "identity": lambda x: x,
+    "hardsigmoid": lambda x: x.op("HardSigmoid", alpha=1 / 6),
+    "hardshrink": lambda x: x.op("Shrink"),
+    "softshrink": lambda x: x.op("Shrink", bias=0.5),
     "tanhshrink": lambda x: x - x.op("Tanh"),
 }
 
