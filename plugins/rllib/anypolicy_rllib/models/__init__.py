@@ -1,0 +1,1 @@
+"""Policies of the old API stack, with the models that its catalog builds."""

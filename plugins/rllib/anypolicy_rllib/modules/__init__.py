@@ -1,0 +1,1 @@
+"""RLModules: the networks and connectors of the new API stack."""
