@@ -1,16 +1,17 @@
 """Wrappers that change pictures, which are [height, width] or [height, width, channels]."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, Literal
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict
 from gymnasium.wrappers import TransformObservation
 
 from anypolicy.envs.atari import Env, Stepped, emulator
+from anypolicy.envs.interpolation import Bilinear
 from anypolicy.envs.recipe import RESTART
 from anypolicy.errors import require
 from anypolicy.spaces import Array, box
@@ -58,6 +59,56 @@ def resize(env: Env, height: int, width: int, method: Literal["area", "linear"])
     return TransformObservation(env, apply, box(0, 255, shape, np.uint8))
 
 
+def _changed(env: Env, change: Callable[[Array], Array]) -> Env:
+    """Apply a function of one picture. Its result for a blank one tells the new space."""
+    blank = change(np.zeros(picture_shape(env), env.observation_space.dtype))
+    low, high = (0, 255) if blank.dtype == np.uint8 else (-np.inf, np.inf)
+    dtype = blank.dtype if blank.dtype == np.uint8 else np.result_type(blank.dtype, np.float32)
+    return TransformObservation(env, change, box(low, high, blank.shape, dtype))
+
+
+def interpolate(env: Env, height: int, width: int, smooth: bool = False) -> Env:
+    """Bilinear resizing in float64, truncated to bytes."""
+    return _changed(env, Bilinear(picture_shape(env), height, width, smooth))
+
+
+def zoom(env: Env, factor: float) -> Env:
+    height, width = (int(factor * size) for size in picture_shape(env)[:2])
+    return interpolate(env, height, width)
+
+
+def luma(env: Env, weights: Sequence[float]) -> Env:
+    """A weighted sum of the colours, unrounded."""
+    if picture_shape(env)[2:] != (3,):
+        raise ValueError("its pictures are not RGB")
+    red, green, blue = weights
+    return _changed(env, lambda rgb: red * rgb[..., 0] + green * rgb[..., 1] + blue * rgb[..., 2])
+
+
+def to_bytes(env: Env, low: float, high: float) -> Env:
+    """From low..high to 0..255, truncated."""
+    return _changed(env, lambda frame: ((frame - low) / (high - low) * 255).astype(np.uint8))
+
+
+def clip(env: Env, low: float, high: float) -> Env:
+    return _changed(env, lambda frame: np.clip(frame, low, high))
+
+
+def crop(env: Env, starts: Sequence[int], stops: Sequence[int | None]) -> Env:
+    window = tuple(map(slice, starts, stops))
+    if len(window) > len(picture_shape(env)):
+        raise ValueError("its pictures have too few axes")
+    return _changed(env, lambda frame: frame[window])
+
+
+def move_axis(env: Env, source: int, target: int) -> Env:
+    return _changed(env, lambda frame: np.moveaxis(frame, source, target))
+
+
+def squeeze(env: Env, axis: int | None) -> Env:
+    return _changed(env, lambda frame: frame.squeeze(axis))
+
+
 class Stack(gymnasium.Wrapper[Any, Any, Any, Any]):
     """The last `frames` pictures on the channel axis, oldest first. The first one fills every slot."""
 
@@ -84,9 +135,44 @@ class Stack(gymnasium.Wrapper[Any, Any, Any, Any]):
         return np.concatenate(self.frames, axis=2)
 
 
+class _Picked(gymnasium.ObservationWrapper[Any, Any, Any]):
+    """Shows one key of a Dict observation, and keeps the whole."""
+
+    def __init__(self, env: Env, key: str) -> None:
+        super().__init__(env)
+        if not isinstance(env.observation_space, Dict) or key not in env.observation_space.spaces:
+            raise TypeError(f"it shows nothing under the key {key!r}")
+        self.key, self.spaces = key, env.observation_space.spaces
+        self.observation_space = self.spaces[key]
+
+    def observation(self, observation: Any) -> Any:
+        self.whole = observation
+        return observation[self.key]
+
+
+def part(env: Env, key: str, steps: Sequence[Mapping[str, Any]]) -> Env:
+    """Apply steps, each a `name` and its `settings`, to one picture of a Dict observation."""
+    env = picked = _Picked(env, key)
+    for step in steps:
+        if step["name"] not in WRAPPERS:
+            raise ValueError(f"there is no picture step {step['name']!r}")
+        env = WRAPPERS[step["name"]](env, **step["settings"])
+    space = Dict(list({**picked.spaces, key: env.observation_space}.items()))
+    return TransformObservation(env, lambda picture: {**picked.whole, key: picture}, space)
+
+
 WRAPPERS: dict[str, Callable[..., Env]] = {
     "grey": grey,
     "emulator_grey": emulator_grey,
     "resize": resize,
+    "interpolate": interpolate,
+    "zoom": zoom,
+    "luma": luma,
+    "to_bytes": to_bytes,
+    "clip": clip,
+    "crop": crop,
+    "move_axis": move_axis,
+    "squeeze": squeeze,
     "stack": Stack,
+    "part": part,
 }
