@@ -74,4 +74,4 @@ def anypolicy_tensors(request: Request, checkpoint: Checkpoint) -> GraphTensors:
 def anypolicy_load_native(request: Request, checkpoint: Checkpoint) -> Agent:
     from anypolicy_coach.native import load_native
 
-    return load_native(request, checkpoint.path)
+    return load_native(request, checkpoint)

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from anypolicy.graph import Tensor, clip_to_bounds
-from anypolicy.plugin import EnvInfo, Request, Space, UsageError, box, summary, unsupported
+from anypolicy.plugin import Array, EnvInfo, Request, Space, UsageError, box, summary, unsupported
 from anypolicy_coach.dump import Dump, Settings, integers, numbers
 from anypolicy_coach.network import Network
 
@@ -27,9 +27,9 @@ class Actions:
         size = self.choices.n if isinstance(self.choices, Discrete) else np.prod(self.choices.shape or ())
         if not isinstance(self.choices, Discrete if discrete else Box) or head.shape[-1:] != (size,):
             raise UsageError(
-                f"The network gives {'scores' if discrete else 'an action'} of shape {head.shape}, which does "
-                f"not fit the action space {summary(self.choices)}. Pass the space of training or, if Coach "
-                "filtered the actions, name its parameter dump with parameters=."
+                f"The network gives {'scores' if discrete else 'an action'} of shape {head.shape}, but the "
+                f"action space is {summary(self.choices)}. Pass the space of training or, if Coach filtered "
+                "the actions, name its parameter dump with parameters=."
             )
 
     def for_environment(self, action: Tensor) -> Tensor:
@@ -89,5 +89,6 @@ def _apply(settings: Settings, action: Tensor) -> Tensor:
         return action.graph.nodes.add(action.graph, "Gather", [table, action], {})[0]
     assert isinstance(target, Box)
     low, high = numbers(settings["input_space_low"]), numbers(settings["input_space_high"])
-    scale = (target.high - target.low) / (high - low)
-    return action * scale + (target.low - low * scale)
+    scale: Array = (target.high - target.low) / (high - low)
+    shift: Array = target.low - low * scale
+    return action * scale + shift

@@ -3,7 +3,7 @@
 Sampling keeps the randomness of Coach's evaluation. Where that has none, it explores as training does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from anypolicy_coach.network import Network
 
 _EPSILON_GREEDY = ("EGreedy", "CategoricalDQNExploration", "Bootstrapped", "UCB")
 _ADDITIVE = ("AdditiveNoise", "ContinuousEntropy", "TD3AgentExploration")
-_OTHERS = ("Categorical", "Boltzmann", "Greedy", "ParameterNoise", "OUProcess", "TruncatedNormal")
+_OTHERS = ("Categorical", "Greedy", "ParameterNoise", "OUProcess", "TruncatedNormal")
 _DEFAULT_EPSILON = 0.05
 _DRIFT = "exploration/drift"
 
@@ -42,15 +42,13 @@ class Exploration:
             return best
         if self.epsilon is not None:
             return _sometimes_random(best, actions, self.epsilon, skips_network=logits is None)
-        if self.kind == "Boltzmann":
-            return categorical(scores / _scheduled(self.settings["temperature_schedule"]))
         if self.kind in ("Categorical", None) and logits is not None:
             return categorical(logits)
         if self.kind in ("Greedy", "ParameterNoise"):
             return best
         raise self._cannot_sample(", or give epsilon=")
 
-    def point(self, mean: Tensor, spread: dict[str, Callable[[], Tensor]], bounds: Box) -> Tensor:
+    def point(self, mean: Tensor, spread: Mapping[str, Callable[[], Tensor]], bounds: Box) -> Tensor:
         """A Box action, before any filter or clip."""
         graph = mean.graph
         if "log_std" in spread:  # SAC explores by itself, and evaluates its mean unsquashed

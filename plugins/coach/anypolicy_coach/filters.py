@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from anypolicy.graph import Tensor, concat, normalize
-from anypolicy.plugin import CheckpointError, Request, UsageError, unsupported
+from anypolicy.plugin import Array, CheckpointError, Request, UsageError, unsupported
 from anypolicy.readers import unpickle
 from anypolicy_coach.checkpoints import missing_statistics
 from anypolicy_coach.dump import integers, numbers
@@ -74,6 +74,10 @@ def make_step(request: Request, step: Filter, saved: list[Filter], prefix: Path)
             if stop == -1:
                 return Step(lambda x: x.slice(start, x.size), lambda shape: (start + shape[0],))
             return Step(lambda x: x.slice(start, stop), lambda _: None)
+        case "MoveAxis":
+            return _moving(settings["axis_origin"], settings["axis_target"])
+        case "Squeeze":
+            return _squeezing(settings["axis"])
         case "Stacking" if step.stage == "input_filter":
             return _stacking(step)
         case "Stacking":
@@ -102,9 +106,29 @@ def _normaliser(request: Request, step: Filter, file: Path) -> Step:
     return Step(lambda x: normalize(x, mean, scale, (clip[0], clip[1])), needs_float64=rounding_shows)
 
 
-def _to_bytes(x: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:
+def _to_bytes(x: Tensor, low: Array, high: Array) -> Tensor:
     floats = x if x.dtype.kind == "f" else x.cast(np.float64)
-    return ((floats - low) / (high - low) * 255).cast(np.int64).cast(np.uint8)
+    width: Array = high - low
+    return ((floats - low) / width * 255).cast(np.int64).cast(np.uint8)
+
+
+def _moving(source: int, target: int) -> Step:
+    def order(rank: int, source: int, target: int) -> list[int]:
+        axes = list(range(rank))
+        axes.insert(target % rank, axes.pop(source))
+        return axes
+
+    return Step(
+        lambda x: x.transpose(*order(len(x.shape), source, target)),
+        lambda shape: tuple(shape[axis] for axis in order(len(shape), target, source)),
+    )
+
+
+def _squeezing(axis: int | None) -> Step:
+    def shape_before(shape: Shape) -> Shape | None:
+        return None if axis is None else tuple(np.insert(shape, axis % (len(shape) + 1), 1).tolist())
+
+    return Step(lambda x: x.reshape(*np.broadcast_to(0, x.shape).squeeze(axis).shape), shape_before)
 
 
 def _stacking(step: Filter) -> Step:

@@ -11,14 +11,15 @@ from anypolicy_coach.stored import Nodes, node_of, reachable
 _NETWORK = re.compile(r"([^/]+/[^/]+)/([^/]+)/online/network_\d+/")
 _ACTING_NETWORKS = ("main", "actor", "policy")
 
+_LAST_LAYER = "output/BiasAdd|add_2"  # plain or noisy
 # For each head: what it offers, and where. A head has either its discrete or its continuous tensors.
 _HEADS: dict[str, dict[str, str]] = {
-    "q_values_head": {"q_values": "output/BiasAdd|output/add_2"},
+    "q_values_head": {"q_values": _LAST_LAYER},
     "dueling_q_values_head": {"q_values": "output"},
     "categorical_dqn_head": {"q_values": "Tensordot", "atoms": "Softmax"},
     "rainbow_q_values_head": {"q_values": "Tensordot", "atoms": "Softmax"},
     "quantile_regression_dqn_head": {"q_values": "Tensordot", "quantiles": "Reshape"},
-    "v_values_head": {"value": "output/BiasAdd"},
+    "v_values_head": {"value": _LAST_LAYER},
     "policy_values_head": {
         "probabilities": "sub_action_0/policy",
         "mean": "sub_action_0/output_mean",
@@ -52,7 +53,7 @@ class Network:
     @property
     def action(self) -> list[str]:
         """The outputs that the action comes from. A policy wins over Q-values, as in ACER."""
-        chosen = [key for key in ("output", "probabilities", "mean") if key in self.outputs]
+        chosen: list[str] = [key for key in ("output", "probabilities", "mean") if key in self.outputs]
         return chosen[:1] or [key for key in self.outputs if key.startswith("q_values")]
 
     @cached_property
@@ -145,7 +146,7 @@ def _find_heads(network: Network) -> None:
         tensors = {
             key: name
             for key, places in _HEADS.get(kind, {}).items()
-            for place in places.format(head=head).split("|")
+            for place in reversed(places.format(head=head).split("|"))
             if (name := f"{scope}/{place}") in nodes
         }
         if "probabilities" in tensors:

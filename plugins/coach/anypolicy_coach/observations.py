@@ -93,7 +93,9 @@ def _input_space(request: Request, shape: Shape, wrapped: list[Filter], steps: l
     for step in reversed(steps):
         before = step.shape_before(shape)
         if before is None and not isinstance(known, Box):
-            request.missing["observation_space"] = "observation_space: a crop hides it; pass it (no default)"
+            request.missing["observation_space"] = (
+                "observation_space: a filter hides it; pass it (no default)"
+            )
             raise request.missing_facts()
         shape = before or known.shape
     if any(step.needs_float64 for step in steps):

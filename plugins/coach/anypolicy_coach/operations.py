@@ -195,7 +195,7 @@ def _strided_slice(node: Node, x: Value, *bounds: Value) -> Value:
         span = slice(None if "begin_mask" in flags else begin, None if "end_mask" in flags else end, step)
         index.append(... if "ellipsis_mask" in flags else begin if "shrink_axis_mask" in flags else span)
     if isinstance(x, np.ndarray):
-        return x[tuple(index)]
+        return np.asarray(x[tuple(index)])
     if isinstance(x, Packed) and index == [0]:
         return x.item
     tensor, whole = as_tensor(x), slice(None, None, 1)

@@ -1,6 +1,7 @@
 """Coach cases, all with random weights.
 
 `input_gain`, `head_gain`: the weights' scale. `discretized`: the network chooses among Box actions.
+`wrapped`: the trace holds filtered pictures, and frames.npz the raw ones.
 """
 
 from presets import preset
@@ -12,6 +13,45 @@ LAYERS = """
 """
 
 CASES = {
+    "coach1.0-c51-noisy-lstm": dict(
+        about="Categorical DQN with 7 atoms from -2 to 10, a noisy head and an LSTM, behind a normaliser "
+        "that clips to [-1, 1.5]. Random weights.",
+        input_gain=3,
+        head_gain=4,
+        train=30,
+        preset=preset(
+            "Market",
+            arguments={"size": 5, "actions": 3},
+            settings="""
+            agent = CategoricalDQNAgentParameters()
+            agent.algorithm.v_min, agent.algorithm.v_max, agent.algorithm.atoms = -2.0, 10.0, 7
+            agent.algorithm.num_consecutive_playing_steps = EnvironmentSteps(1000)
+            agent.input_filter = InputFilter()
+            agent.input_filter.add_observation_filter(
+                "observation", "normalize", ObservationNormalizationFilter(-1.0, 1.5))
+            network = agent.network_wrappers["main"]
+            network.input_embedders_parameters["observation"].scheme = [Dense(12)]
+            network.middleware_parameters = LSTMMiddlewareParameters(scheme=[], number_of_lstm_cells=8)
+            agent.exploration = ParameterNoiseParameters(agent)""",
+        ),
+    ),
+    "coach1.0-dqn-atari-blocks": dict(
+        about="A small convolutional DQN behind the stock Atari input filter, on flat colours, where "
+        "rounding decides the grey level. Random weights.",
+        wrapped=True,
+        steps=16,
+        cut=8,
+        input_gain=6,
+        preset=preset(
+            "Blocks",
+            kind="Atari",
+            settings="""
+            agent = DQNAgentParameters()
+            network = agent.network_wrappers["main"]
+            network.input_embedders_parameters["observation"].scheme = [Conv2d(3, 8, 8)]
+            network.middleware_parameters.scheme = []""",
+        ),
+    ),
     "coach1.0-acer": dict(
         about="ACER, which has a Q head as well but acts on its policy head. Random weights.",
         preset=preset(
