@@ -1,5 +1,6 @@
 """Readers for formats that several frameworks use. None runs or imports what a file names."""
 
+from anypolicy.process.helper import in_helper
 from anypolicy.readers.archives import inflate, open_zip, read_member
 from anypolicy.readers.logs import number, read_csv_rows, read_json_lines
 from anypolicy.readers.pickled_spaces import space_from_record
@@ -10,6 +11,7 @@ from anypolicy.readers.tensor_bundles import bundle_files, in_tensorflow, read_b
 __all__ = [
     "Record",
     "bundle_files",
+    "in_helper",
     "in_tensorflow",
     "inflate",
     "number",
