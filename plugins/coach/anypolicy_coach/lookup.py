@@ -13,7 +13,7 @@ Role: TypeAlias = Literal["acting", "target", "training only"]
 def graph_tensors(network: Network) -> GraphTensors:
     acting = acting_nodes(network)
     everything = [
-        TensorInfo(f"{name}:{index}", node.op, shape, _role(name, acting))
+        TensorInfo(f"{name}:{index}", node.op, shape, _role(f"{name}:{index}", acting))
         for name, node in network.nodes.items()
         if node.op != "NoOp"
         for index, shape in enumerate(node.shapes)
@@ -44,10 +44,9 @@ def acting_nodes(network: Network) -> set[str]:
 def tapped_tensor(network: Network, typed: str) -> str:
     """The tensor that a tap names, if acting can give it."""
     tensor = network.outputs.get(typed) or network.resolve(typed, "tensor to tap")
-    name = node_of(tensor)
-    role = _role(name, acting_nodes(network))
+    role = _role(tensor, acting_nodes(network))
     # The network's other results, such as NAF's value, need nothing more than acting does.
-    if role == "acting" or (name in network.from_observations and "/cond/" not in name):
+    if role == "acting" or (tensor in network.from_observations and "/cond" not in tensor):
         return tensor
     advice = "List those of the acting network with: anypolicy inspect --find TEXT"
     if role == "target" and (twin := tensor.replace("/target/", "/online/")) in network.from_observations:
@@ -55,8 +54,11 @@ def tapped_tensor(network: Network, typed: str) -> str:
     raise UsageError(f"Cannot tap {typed!r}: its role is {role!r}, so acting never computes it. {advice}")
 
 
-def _role(name: str, acting: set[str]) -> Role:
-    if name in acting:
+def _role(tensor: str, acting: set[str]) -> Role:
+    name = node_of(tensor)
+    # A branch's second result leads into training, and so do a batch normalisation's further ones.
+    further = tensor not in (name, f"{name}:0") and "/while/" not in name
+    if name in acting and not further:
         return "acting"
     return "target" if name.split("/")[3:4] == ["target"] else "training only"
 
