@@ -1,7 +1,8 @@
-"""Set up a virtual environment in .venv, then run the demo or the tests. It needs only Python 3.11+.
+"""Set up a virtual environment in .venv, then run the demo, tests or benchmarks. Needs only Python 3.11+.
 
 python run.py demo
 python run.py test [pytest arguments]
+python run.py bench [act] [evaluate] [start] [scale]
 """
 
 import hashlib
@@ -15,13 +16,18 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
-INSTALLS = {"demo": ["-e", ".[coach,seedrl]"], "test": ["-e", ".[dev]", "-e", "plugins/sb3"]}
+EVERYTHING = ["-e", ".[dev]", "-e", "plugins/sb3"]
+INSTALLS = {"demo": ["-e", ".[coach,seedrl]"], "test": EVERYTHING, "bench": EVERYTHING}
 DEMO = [
     "examples/rllib2.61-ppo-cartpole-small/run",
     "examples/coach1.0-dqn-cartpole/run",
     "examples/seedrl-vtrace-cartpole-lstm/run",
 ]
-COMMANDS = {"demo": ["anypolicy", "compare", *DEMO, "--env", "CartPole-v1"], "test": ["pytest", "-n", "auto"]}
+COMMANDS = {
+    "demo": ["-m", "anypolicy", "compare", *DEMO, "--env", "CartPole-v1"],
+    "test": ["-m", "pytest", "-n", "auto"],
+    "bench": ["benchmarks/run.py"],
+}
 
 
 def set_up(task: str) -> None:
@@ -42,7 +48,7 @@ def main() -> int:
     if task not in COMMANDS or sys.version_info < (3, 11):
         sys.exit(__doc__)
     set_up(task)
-    return subprocess.call([PYTHON, "-m", *COMMANDS[task], *arguments], cwd=ROOT)
+    return subprocess.call([PYTHON, *COMMANDS[task], *arguments], cwd=ROOT)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import pytest
 
 import anypolicy
 import frameworks
+from anypolicy.loading.load import load_request, make_request
 from anypolicy.spaces import from_json
 
 ROOT = Path(__file__).parents[1]
@@ -69,6 +70,13 @@ def cases(pattern="*"):
     return [Case(file.parent) for file in sorted(files)]
 
 
+def files_read(case):
+    """The files that loading the case reads."""
+    request = make_request(case.checkpoint, **case.options)
+    load_request(request)
+    return sorted(Path(question[1]) for question in request.files.seen if question[0] == "digest")
+
+
 def case(name):
     (found,) = cases(name)
     return found
@@ -80,3 +88,17 @@ def framework_python(name):
         return python
     message = f"needs the real framework: python tools/frameworks.py {name}"
     return pytest.fail(message) if os.environ.get("ANYPOLICY_REQUIRE_FRAMEWORKS") else pytest.skip(message)
+
+
+# One case for each way in which files are laid out.
+LAYOUTS = [
+    case(name)
+    for name in (
+        "rllib2.61-ppo-prev-actions-filter",
+        "rllib2.9-ppo-attention-tf",
+        "rllib1.13-ppo-lstm-tf2",
+        "coach1.0-dqn-cartpole",
+        "seedrl-vtrace-cartpole-lstm",
+        "sb3-2.9-td3-vecnormalize",
+    )
+]

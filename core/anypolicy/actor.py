@@ -1,6 +1,7 @@
 """The keeper of one episode's state, for a caller's own loop."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -55,6 +56,14 @@ class Actor:
         self._shape = space.shape if isinstance(space, Box) else None
         self._dtype = self._row.dtype
         self._short = self._row.ndim == 1 and self._row.size <= _SHORT_VECTOR
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy needs buffers of its own: ours are bound to the runtime."""
+        return Actor, (self.agent,), (self.state, deepcopy(self._generator))
+
+    def __setstate__(self, saved: tuple[Mapping[str, Array], Any]) -> None:
+        Actor.__init__(self, self.agent, deterministic=saved[1] is None)
+        self.state, self._generator = saved
 
     def reset(self, seed: int | None = None) -> None:
         """Start an episode. A `seed` restarts the stream of samples."""

@@ -76,6 +76,7 @@ def _tensors(request: Request, checkpoint: Checkpoint, find: str | None) -> dict
     named = {
         key: value for key, value in asdict(replace(tensors, everything=())).items() if key != "everything"
     }
+    named["action"] = [tensors.outputs.get(key, key) for key in tensors.action]
     return {"tensors": named, **({"found": [asdict(hit) for hit in tensors.find(find)]} if find else {})}
 
 

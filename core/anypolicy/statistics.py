@@ -1,5 +1,6 @@
 """Summaries of returns, as rliable defines them, computed by SciPy."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -61,16 +62,19 @@ def improvement(first: str, second: str, ours: Array, theirs: Array, comparisons
     scores = (np.sign(gaps) + 1) / 2
     wins, losses = int((gaps > 0).sum()), int((gaps < 0).sum())
     level = (1 - CONFIDENCE) / (2 * comparisons)  # Bonferroni, over the pairs and the two tests
-    findings = []
+    findings: dict[bool, list[str]] = defaultdict(list)
     if (
         len(gaps) >= _FEW
         and gaps.any()
         and (np.ptp(gaps) < 1e-9 or stats.ttest_1samp(gaps, 0).pvalue < level)
     ):
-        findings.append(f"{first if gaps.mean() > 0 else second} has the higher mean return")
+        findings[bool(gaps.mean() > 0)].append("has the higher mean return")
     if wins + losses and stats.binomtest(wins, wins + losses).pvalue < level:
-        findings.append(f"{first if wins > losses else second} wins more episodes")
-    verdict = "; ".join(findings) or f"These {len(gaps)} episodes cannot separate {first} and {second}"
+        findings[wins > losses].append("wins more episodes")
+    sides = [
+        f"the {'first' if ahead else 'second'} {' and '.join(found)}" for ahead, found in findings.items()
+    ]
+    verdict = "; ".join(sides) or f"these {len(gaps)} episodes cannot separate them"
     return Improvement(
         first,
         second,
@@ -79,5 +83,5 @@ def improvement(first: str, second: str, ours: Array, theirs: Array, comparisons
         float(gaps.mean()),
         interval(gaps, np.mean),
         bool(findings),
-        verdict + ".",
+        verdict,
     )

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -126,3 +129,14 @@ def test_mistaken_observations_are_diagnosed(space, observation, cause):
 def test_a_path_is_no_agent():
     with pytest.raises(AnyPolicyError, match=r"anypolicy\.load"):
         Actor("run/checkpoint")
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda actor: pickle.loads(pickle.dumps(actor))]
+)
+def test_a_copied_actor_goes_on_by_itself(duplicate):
+    actor = Actor(recurrent(), deterministic=False, seed=1)
+    actor.act(OBSERVATION)
+    twin = duplicate(actor)
+    ours, theirs = ([each.act(OBSERVATION * 0, 1.0) for _ in range(30)] for each in (actor, twin))
+    assert ours == theirs and len(set(ours)) == 2

@@ -10,13 +10,12 @@ import anypolicy
 from support import case
 
 ON_A_CLUSTER = """
-import json, os, shutil, signal, sys, gymnasium, ray, anypolicy, toys
-from anypolicy.cli import main
+import json, os, shutil, signal, subprocess, sys, gymnasium, ray, anypolicy, toys
 run, marker = sys.argv[1:]
 context = ray.init(address="local", include_dashboard=False, num_cpus=2, num_gpus=0, resources={"TPU": 0},
                    object_store_memory=100_000_000, log_to_driver=False)
 command = [sys.executable, "-m", "anypolicy", "eval", run, "--episodes", "12", "--sample", "--json"]
-joined = __import__("subprocess").run([*command, "--ray", context.address_info["gcs_address"]], stdout=-1, check=True)
+joined = subprocess.check_output([*command, "--ray", context.address_info["gcs_address"]])
 
 agent = anypolicy.load(run)
 shutil.rmtree(run)
@@ -26,9 +25,9 @@ class DiesOnce(gymnasium.Wrapper):
             open(marker, "w").close()
             os.kill(os.getpid(), signal.SIGKILL)
         return self.env.step(action)
-result = anypolicy.evaluate(agent, lambda: DiesOnce(gymnasium.make("CartPole-v1")), episodes=12, deterministic=False,
-                            runner=anypolicy.RayRunner())
-print(json.dumps([json.loads(joined.stdout)["returns"], result.returns.tolist()]))
+result = anypolicy.evaluate(agent, lambda: DiesOnce(gymnasium.make("CartPole-v1")), episodes=12,
+                            deterministic=False, runner=anypolicy.RayRunner())
+print(json.dumps([json.loads(joined)["returns"], result.returns.tolist()]))
 ray.shutdown()
 """
 

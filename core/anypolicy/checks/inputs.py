@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -30,7 +32,7 @@ class Inputs:
         random, state = np.random.default_rng(seed), agent.state_spec.initial(rows)
         for remaining in range(warm, -1, -1):
             observations = [
-                draw_leaf(leaf, rows, random) for leaf in leaves(agent.observation_space).values()
+                _draw_leaf(leaf, rows, random) for leaf in leaves(agent.observation_space).values()
             ]
             noise = random.standard_normal((rows, agent.noise_size or 0), np.float32) if sampled else None
             inputs = cls(observations, random.standard_normal(rows, np.float32), state, noise)
@@ -54,7 +56,7 @@ class Inputs:
         return {**observations, "rewards": self.rewards, **self.state, **noise}
 
 
-def draw_leaf(leaf: Space, rows: int, random: np.random.Generator) -> Array:
+def _draw_leaf(leaf: Space, rows: int, random: np.random.Generator) -> Array:
     if isinstance(leaf, Box) and leaf.low.dtype.kind == "f":
         low, high = (np.clip(bound, -1e6, 1e6) for bound in (leaf.low, leaf.high))
         width = np.where(high - low < 1e4, high - low, 4)
@@ -78,3 +80,21 @@ def each_mode(agent: Agent) -> Iterator[Inputs]:
     """Greedy inputs and, if the agent can sample, sampled ones."""
     for sampled in (False,) if agent.noise_size is None else (False, True):
         yield Inputs.draw(agent, seed=int(sampled), sampled=sampled)
+
+
+class RandomEnv(gymnasium.Env[Any, Any]):
+    """Random observations and rewards in an agent's spaces."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.observation_space, self.action_space = agent.observation_space, agent.action_space
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
+        super().reset(seed=seed)
+        return self._observe(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return self._observe(), 2 * float(self.np_random.normal()), self.np_random.random() < 0.01, False, {}
+
+    def _observe(self) -> Any:
+        parts = leaves(self.observation_space).values()
+        return join(self.observation_space, [_draw_leaf(leaf, 1, self.np_random)[0] for leaf in parts])

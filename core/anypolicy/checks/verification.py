@@ -8,10 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-
 from anypolicy.agent import Agent
-from anypolicy.checks.inputs import Inputs, draw_leaf
+from anypolicy.checks.inputs import Inputs, RandomEnv
 from anypolicy.checks.replay import Agreement, Expected, Replay, replay, steps_of
 from anypolicy.engine.agent import GraphAgent
 from anypolicy.envs import registry
@@ -26,7 +24,7 @@ from anypolicy.running.episodes import Episode, Moment, Tasks, check_counts
 from anypolicy.running.evaluation import make_job
 from anypolicy.running.local import LocalRunner
 from anypolicy.seeds import checked_seed
-from anypolicy.spaces import fits, join, leaves, summary
+from anypolicy.spaces import fits, summary
 
 log = logging.getLogger("anypolicy")
 
@@ -116,7 +114,7 @@ def _side_by_side(ours: Agent, other: Agent, request: Request, tasks: Tasks, max
         log.warning(
             "There is no environment to play, so the observations are random. Pass env= for real ones."
         )
-        env, kwargs = _RandomEnv(other), {}
+        env, kwargs = RandomEnv(other), {}
     follower = _Follower(ours)
     job = make_job(other, env, kwargs, True, max_steps, 1)
     with suppress(_Parted):
@@ -143,21 +141,3 @@ class _Follower:
 
     def on_episode(self, episode: Episode) -> None:
         pass
-
-
-class _RandomEnv(gymnasium.Env[Any, Any]):
-    """Random observations and rewards in an agent's spaces."""
-
-    def __init__(self, agent: Agent) -> None:
-        self.observation_space, self.action_space = agent.observation_space, agent.action_space
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
-        super().reset(seed=seed)
-        return self._observe(), {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        return self._observe(), 2 * float(self.np_random.normal()), self.np_random.random() < 0.01, False, {}
-
-    def _observe(self) -> Any:
-        parts = leaves(self.observation_space).values()
-        return join(self.observation_space, [draw_leaf(leaf, 1, self.np_random)[0] for leaf in parts])

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -13,20 +13,27 @@ from anypolicy.errors import AnyPolicyError
 
 BAD_INPUT = 2
 
+_LOADING_COMMANDS: dict[str, Callable[..., None]] = {
+    "eval": playing.evaluate,
+    "inspect": showing.inspect,
+    "verify": checking.verify,
+    "export": checking.export,
+    "record": playing.record,
+    "compare": playing.compare,
+}
+
 
 def make_app() -> typer.Typer:
     app = typer.Typer(
         help="Run a trained RL agent exactly as its framework does, without the framework.",
         no_args_is_help=True,
         add_completion=False,
+        rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    app.command("eval")(with_load_flags(playing.evaluate))
-    app.command("inspect")(with_load_flags(showing.inspect))
-    app.command("verify")(with_load_flags(checking.verify))
-    app.command("export")(with_load_flags(checking.export))
-    app.command("record")(with_load_flags(playing.record))
-    app.command("compare")(with_load_flags(playing.compare))
+    epilog = "Each backend has flags of its own. To list them: anypolicy backends NAME"
+    for name, command in _LOADING_COMMANDS.items():
+        app.command(name, epilog=epilog)(with_load_flags(command))
     app.command("backends")(showing.backends)
     return app
 

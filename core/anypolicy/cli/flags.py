@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, wraps
 from inspect import Parameter, signature
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,19 +64,13 @@ def backend_options() -> Mapping[str, tuple[Option, ...]]:
 def with_load_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The command gets the flags that were given as its `options` argument, ready for `load`."""
     own = [each for each in signature(command).parameters.values() if each.name != "options"]
-    added = {option.name: _parameter(option, "Loading") for option in _LOAD_OPTIONS}
+    added = {option.name: _parameter(option, hidden=False) for option in _LOAD_OPTIONS}
     for name, (flag, metavar, text) in _REPEATED.items():
-        marker = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Loading")
-        added[name] = Parameter(
-            name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, marker]
-        )
-    for options in backend_options().values():
-        for option in options:
-            sharing = [
-                name for name, others in backend_options().items() if option.name in (o.name for o in others)
-            ]
-            if option.name not in added and option.name not in signature(command).parameters:
-                added[option.name] = _parameter(option, f"Backend: {', '.join(sharing)}")
+        annotation = Annotated[list[str] | None, typer.Option(flag, metavar=metavar, help=text)]
+        added[name] = Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    for option in chain.from_iterable(backend_options().values()):
+        if option.name not in added and option.name not in signature(command).parameters:
+            added[option.name] = _parameter(option, hidden=True)
 
     @wraps(command)
     def run(**arguments: Any) -> None:
@@ -87,15 +82,17 @@ def with_load_flags(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _parameter(option: Option, panel: str) -> Parameter:
+def flag_and_value(option: Option) -> tuple[str, str]:
+    """How an option is typed."""
     flag = option.name.replace("_", "-")
-    negatable = option.type is bool and panel != "Loading"
-    marker = typer.Option(
-        f"--{flag}/--no-{flag}" if negatable else f"--{flag}",
-        help=option.help.replace("[", r"\["),
-        metavar=None if option.type is bool else "|".join(option.choices) or option.type.__name__.upper(),
-        rich_help_panel=panel,
-    )
+    if option.type is bool:
+        return (f"--{flag}" if option in _LOAD_OPTIONS else f"--{flag}/--no-{flag}"), ""
+    return f"--{flag}", "|".join(option.choices) or option.type.__name__.upper().replace("STR", "TEXT")
+
+
+def _parameter(option: Option, hidden: bool) -> Parameter:
+    flag, value = flag_and_value(option)
+    marker = typer.Option(flag, help=option.help, metavar=value or None, hidden=hidden)
     annotation = Annotated[bool | None, marker] if option.type is bool else Annotated[str | None, marker]
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

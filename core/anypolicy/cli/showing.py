@@ -78,11 +78,8 @@ def _print_report(report: Mapping[str, Any]) -> None:
         say("\nTensors")
         named = [(f"input {key}", name) for key, name in tensors["inputs"].items()]
         named += [(f"output {key}", name) for key, name in tensors["outputs"].items()]
-        named += [
-            (key.replace("_", " "), name)
-            for key in ("action", "state_in", "state_out")
-            for name in tensors[key]
-        ]
+        named += [("action comes from", name) for name in tensors["action"]]
+        named += [(key.replace("_", " "), name) for key in ("state_in", "state_out") for name in tensors[key]]
         for role, name in named:
             say(f"{role:<22} {name}")
     needed = (
@@ -94,8 +91,14 @@ def _print_report(report: Mapping[str, Any]) -> None:
         say(f"\n{text}")
 
 
-def backends(as_json: flags.Json = False) -> None:
+def backends(
+    backend: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Show this one's flags.")] = None,
+    as_json: flags.Json = False,
+) -> None:
     """List the installed backends, and any extra that one is missing."""
+    if backend is not None:
+        _print_flags(backend.lower(), as_json)
+        return
     plugins, listed = host(), []
     for name in sorted({*plugins.backends, *plugins.failures}):
         distribution, error = (
@@ -117,6 +120,16 @@ def backends(as_json: flags.Json = False) -> None:
         return
     rows = [(each["name"], each["distribution"], each["version"], _status(each)) for each in listed]
     print_table("Backends", ("Backend", "Distribution", "Version", "Status"), rows)
+
+
+def _print_flags(backend: str, as_json: bool) -> None:
+    host().check_backend(backend)
+    options = flags.backend_options().get(backend, ())
+    rows = [(" ".join(flags.flag_and_value(option)).strip(), option.help) for option in options]
+    if as_json:
+        print_json(dict(rows))
+    else:
+        print_table(f"Flags of {backend}; in Python, options of load", ("Flag", "Meaning"), rows)
 
 
 def _status(backend: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """The agent that a lowered checkpoint becomes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,12 @@ class GraphAgent:
     def __repr__(self) -> str:
         spaces = f"{summary(self.observation_space)} -> {summary(self.action_space)}"
         return f"<{self.description.backend} agent: {spaces}>"
+
+    def described(self, **changes: Any) -> "GraphAgent":
+        """The same network, with these fields of its interface changed."""
+        changed = GraphAgent(replace(self.program, interface=replace(self.program.interface, **changes)))
+        changed._sessions = self._sessions
+        return changed
 
     def step(
         self, observations: Nested, rewards: Array, state: Mapping[str, Array], noise: Array | None = None

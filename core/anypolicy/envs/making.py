@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from inspect import signature
 from typing import Any, TypeAlias
@@ -127,6 +127,18 @@ class EnvSource:
         if self.is_id:  # a factory may hand out the caller's only instance
             env.close()
         return info
+
+
+def naming(recipe: EnvRecipe, env: EnvLike, kwargs: Mapping[str, Any]) -> EnvRecipe:
+    """The recipe with an id that the caller gave to `load` in place of the stored one."""
+    if not isinstance(env, str) or (spec := registry.find(env)) is None:
+        return recipe
+    stored = registry.find(recipe.id) if recipe.id else None
+    if stored is None or stored.name != spec.name:
+        recipe = replace(recipe, kwargs={}, unreadable_kwargs=())
+    plain = {key: value for key, value in kwargs.items() if isinstance(value, str | int | float | None)}
+    lost = {*recipe.unreadable_kwargs, *kwargs} - plain.keys()
+    return replace(recipe, id=env, kwargs={**recipe.kwargs, **plain}, unreadable_kwargs=tuple(sorted(lost)))
 
 
 def check_spaces(agent: Agent, observations: Space, actions: Space, name: str) -> None:

@@ -39,4 +39,4 @@ def anypolicy_load(request: Request, checkpoint: Checkpoint) -> GraphAgent:
     source = interface.description
     notes = (f"Exported from the {source.backend} checkpoint {source.checkpoint}.", *source.notes)
     described = replace(source, backend=request.backend, checkpoint=str(checkpoint.path), notes=notes)
-    return GraphAgent(replace(program, interface=replace(interface, description=described)))
+    return GraphAgent(program).described(description=described)

@@ -9,7 +9,6 @@ import numpy as np
 from anypolicy.agent import Agent, checked_agent
 from anypolicy.checks.inputs import each_mode, results
 from anypolicy.engine.agent import GraphAgent
-from anypolicy.engine.program import Program
 from anypolicy.errors import AnyPolicyError, UsageError
 from anypolicy.exports.format import from_bytes, to_model
 from anypolicy.saving import checked_target, replacing
@@ -24,7 +23,7 @@ def export(agent: Agent, path: str | os.PathLike[str], *, overwrite: bool = Fals
     assert isinstance(agent, GraphAgent)
     target = checked_target(path, overwrite)
     with replacing(target) as scratch:
-        scratch.write_bytes(to_model(_portable(agent.program)).SerializeToString())
+        scratch.write_bytes(to_model(_portable(agent).program).SerializeToString())
         copy = GraphAgent(from_bytes(scratch.read_bytes(), target))
         for inputs in each_mode(agent):
             ours, theirs = (results(each, inputs.step(each)) for each in (agent, copy))
@@ -34,9 +33,9 @@ def export(agent: Agent, path: str | os.PathLike[str], *, overwrite: bool = Fals
     return target
 
 
-def _portable(program: Program) -> Program:
+def _portable(agent: GraphAgent) -> GraphAgent:
     """An export gets passed around: it names its source, but not the folders above it."""
-    source = program.interface.description
+    source, outputs = agent.description, agent.program.interface.outputs
     above = str(Path(source.checkpoint).parent.parent).rstrip(os.sep) + os.sep
 
     def short(text: str) -> str:
@@ -49,6 +48,6 @@ def _portable(program: Program) -> Program:
             replace(fact, value=short(fact.value), source=short(fact.source)) for fact in source.facts
         ),
         notes=tuple(map(short, source.notes)),
-        layers={name: shape for name, shape in source.layers.items() if name in program.interface.outputs},
+        layers={name: shape for name, shape in source.layers.items() if name in outputs},
     )
-    return replace(program, interface=replace(program.interface, description=described))
+    return agent.described(description=described)

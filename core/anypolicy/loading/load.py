@@ -12,7 +12,7 @@ from typing import Any
 from anypolicy.agent import Agent
 from anypolicy.description import Description
 from anypolicy.engine.agent import GraphAgent
-from anypolicy.envs.making import EnvLike
+from anypolicy.envs.making import EnvLike, naming
 from anypolicy.errors import AnyPolicyError, CheckpointError, UnsupportedError, UsageError, listing
 from anypolicy.host import host
 from anypolicy.loading import cache
@@ -93,7 +93,7 @@ def load_request(request: Request) -> Agent:
         return _load_native(request)
     entry = cache.entry_for(request)
     if program := cache.fetch(entry, request):
-        return GraphAgent(program)
+        return _with_env(request, GraphAgent(program))
     agent = build(request, choose(request, list_checkpoints(request)))
     if request.missing:
         raise request.missing_facts()
@@ -101,7 +101,14 @@ def load_request(request: Request) -> Agent:
         with reading(request):
             Stepper(agent, 1, deterministic=True).act()  # a graph that cannot run fails here, not later
         cache.store(entry, request, agent.program)
+        return _with_env(request, agent)
     return agent
+
+
+def _with_env(request: Request, agent: GraphAgent) -> GraphAgent:
+    """An id given to `load` becomes the agent's own environment."""
+    recipe = naming(agent.environment, request.env, request.env_kwargs)
+    return agent if recipe is agent.environment else agent.described(environment=recipe)
 
 
 def list_checkpoints(request: Request) -> Sequence[Checkpoint]:
@@ -124,7 +131,7 @@ def build(request: Request, checkpoint: Checkpoint) -> Agent:
 
             program = lower(loaded, request.taps)
             described = replace(describe(request, checkpoint), layers=program.interface.description.layers)
-            return GraphAgent(replace(program, interface=replace(program.interface, description=described)))
+            return GraphAgent(program).described(description=described)
     if not isinstance(loaded, Agent):
         raise CheckpointError(f"The {request.backend} backend found no agent at {checkpoint.path}.")
     return loaded

@@ -21,7 +21,7 @@ class Option:
     def parse(self, value: Any) -> Any:
         try:
             parsed = self._convert(value)
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, ArithmeticError):
             raise UsageError(
                 f"{self.name} must be of type {self.type.__name__}, not {value!r}. {self.help}"
             ) from None
@@ -39,7 +39,8 @@ class Option:
         if self.type is Path:
             return Path(os.path.expanduser(value)).absolute()
         if isinstance(value, str) and self.type in (int, float):
-            value = self.type(value)
+            over, slash, under = value.partition("/")
+            value = float(over) / float(under) if slash else self.type(value)
         converted = self.type(value)
         if converted != value:  # also true of NaN
             raise ValueError(value)

@@ -29,11 +29,11 @@ class GraphTensors:
     everything: Sequence[TensorInfo]
 
     def find(self, text: str) -> list[TensorInfo]:
-        """Tensors whose name or operation holds the text, in any case; acting ones first."""
+        """Tensors whose name holds the text, after those whose operation it names; acting ones first."""
         wanted = text.lower()
         hits = [each for each in self.everything if wanted in each.name.lower() or wanted == each.op.lower()]
         if not hits:
             names = {each.name for each in self.everything if each.role == "acting"}
             words = {word for name in names for word in name.split(":")[0].split("/")}
             raise unknown_name("tensor matching", text, sorted(names if "/" in text else words))
-        return sorted(hits, key=lambda each: each.role)
+        return sorted(hits, key=lambda each: (each.op.lower() != wanted, each.role))

@@ -68,7 +68,10 @@ def _draw_lines(axis: Any, values: Array) -> None:
         axis.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if values.shape[1] > 1:
         axis.legend(
-            map(str, range(values.shape[1])), loc="center left", bbox_to_anchor=(1, 0.5), fontsize="x-small"
+            [str(i) for i in range(values.shape[1])],
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            fontsize="x-small",
         )
 
 

@@ -34,7 +34,8 @@ def heading(comparison: Comparison) -> str:
 
 def remarks(comparison: Comparison) -> list[str]:
     lines = [
-        f"{pair.verdict} P({pair.first} beats {pair.second}) = {pair.probability:.2f} "
+        f"{pair.first} against {pair.second}: {pair.verdict}. "
+        f"Probability of improvement {pair.probability:.2f} "
         f"({span(pair.probability_interval)}); mean difference {figure(pair.difference)} "
         f"({span(pair.difference_interval)})."
         for pair in comparison.pairs
