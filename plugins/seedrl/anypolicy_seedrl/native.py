@@ -16,14 +16,16 @@ from anypolicy.plugin import (
     UsageError,
     leaves,
 )
-from anypolicy_seedrl import distributions, environments, runs
+from anypolicy.readers import bundle_files
+from anypolicy_seedrl import distributions, environments
 from anypolicy_seedrl.distributions import Distribution
 from anypolicy_seedrl.gin import Gin
 from anypolicy_seedrl.networks import keras, ppo, r2d2
 from anypolicy_seedrl.stored import Stored, read
 
 _SCRIPT = Path(__file__).parent / "child" / "session.py"
-_MOST_FEATURES_PER_VALUE = 8
+_FIRST_LAYERS = "_body/", "_mlp/", "_actor_mlp/", "_actor_net/_ff_mlp/", "_shared/"
+_MOST_TRIES = 12
 
 
 def restore(request: Request, checkpoint: Checkpoint) -> Agent:
@@ -38,7 +40,7 @@ def restore(request: Request, checkpoint: Checkpoint) -> Agent:
     distribution, candidates = _distribution(request, env, stored), _observation_spaces(request, env, stored)
     settings = {
         "learner": stored.learner,
-        "files": [str(file) for file in runs.parts(checkpoint.path, request.files)],
+        "files": {suffix: str(file) for suffix, file in bundle_files(request.files, stored.prefix).items()},
         "observation_spaces": [_describe(space) for space in candidates],
         "action_space": _describe(distribution.learner_space),
         "bounds": [
@@ -80,17 +82,15 @@ def _observation_spaces(request: Request, env: EnvInfo | None, stored: Stored) -
     """The space if it is known; else several, of which the child takes the first that the weights fit."""
     if request.observation_space is None and env is not None and environments.shows_raw_screen(env):
         return [environments.screen()]
-    kernels = [stored.weights.shape(name) for name in stored.weights.match(r".*/kernel")]
-    if request.observation_space is not None or env is not None or not kernels:
+    kernels = sorted(stored.weights.match(r".*/kernel"), key=lambda name: not name.startswith(_FIRST_LAYERS))
+    shapes = [stored.weights.shape(name) for name in kernels]
+    if request.observation_space is not None or env is not None or not shapes:
         return [request.space("observation_space", env=env)]
-    if any(len(shape) == 4 for shape in kernels):
+    if any(len(shape) == 4 for shape in shapes):
         return [environments.screen()]
-    firsts = stored.weights.match(r"(_body|_mlp|_actor_mlp|_actor_net/_ff_mlp|_shared|_policy)/.*/kernel")
-    firsts.sort(key=lambda name: name.startswith("_policy"))
-    if not firsts:
-        return [request.space("observation_space")]
-    width = stored.weights.shape(firsts[0])[0]
-    return [environments.vector(width // n) for n in range(1, _MOST_FEATURES_PER_VALUE + 1) if width % n == 0]
+    # A first layer may read several features of each value.
+    widths = dict.fromkeys(shape[0] // n for shape in shapes for n in range(1, 9) if shape[0] % n == 0)
+    return [environments.vector(width) for width in list(widths)[:_MOST_TRIES]]
 
 
 def _describe(space: Any) -> dict[str, Any]:

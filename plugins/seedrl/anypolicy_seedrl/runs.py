@@ -33,7 +33,7 @@ def checkpoints(request: Request) -> list[Checkpoint]:
     prefixes, found = bundles(request.path, request.files), []
     for folder in dict.fromkeys(prefix.parent for prefix in prefixes):
         newest = read_pointer(request.files, folder) or ""
-        if newest and not parts(folder / newest, request.files):
+        if newest and not request.files.match(folder, re.escape(newest) + _SUFFIX):
             request.note(f"{folder / 'checkpoint'} calls {newest} the newest, but its files are not there.")
         trial = str(folder.relative_to(request.path)) if request.path in folder.parents else ""
         found += [
@@ -42,10 +42,6 @@ def checkpoints(request: Request) -> list[Checkpoint]:
             if prefix.parent == folder
         ]
     return found
-
-
-def parts(prefix: Path, files: Files) -> list[Path]:
-    return files.match(prefix.parent, re.escape(prefix.name) + _SUFFIX)
 
 
 def _bundles_in(folder: Path, stem: str, files: Files) -> list[Path]:

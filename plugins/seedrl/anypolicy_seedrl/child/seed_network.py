@@ -8,10 +8,11 @@ from collections import namedtuple
 from typing import Any, Callable, Dict, Tuple
 
 import tensorflow as tf
-from seed_spaces import tensor_specs
+
+from .seed_spaces import tensor_specs
 
 _FIELDS = "reward", "done", "observation", "abandoned", "episode_step"
-ENV_OUTPUTS = namedtuple("EnvOutput", _FIELDS), namedtuple("EnvOutput", _FIELDS[:3])  # type: ignore[misc]
+ENV_OUTPUTS = namedtuple("EnvOutput", _FIELDS), namedtuple("EnvOutput", _FIELDS[:3])
 """Today's, and that of before April 2020."""
 
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
@@ -43,7 +44,7 @@ class Network:
             lambda s: tf.zeros([1, *s.shape], s.dtype), (self.action_spec, self._specs)
         )
         self._call(zeros[0], zeros[1], self.initial_state)
-        self._compiled = tf.function(self._call, autograph=True)
+        self._compiled = tf.function(self._call)
 
     def step(self, previous_action: Any, fields: Tuple[Any, ...], state: Any) -> Tuple[Dict[str, Any], Any]:
         def batched(spec: Any, value: Any) -> Any:
@@ -91,11 +92,11 @@ class Network:
             ) from None
 
 
-def plain_prefix(files: Any, scratch: str) -> str:
+def plain_prefix(files: Dict[str, str], scratch: str) -> str:
     """TensorFlow reads a prefix as a glob and in one letter case, so it gets plain names."""
-    for file in files:
-        link = os.path.join(scratch, "bundle" + os.path.splitext(file)[1].lower())
-        shutil.copyfile(file, link) if os.name == "nt" else os.symlink(file, link)
+    link = shutil.copyfile if os.name == "nt" else os.symlink
+    for suffix, file in files.items():
+        link(file, os.path.join(scratch, "bundle." + suffix))
     return os.path.join(scratch, "bundle")
 
 

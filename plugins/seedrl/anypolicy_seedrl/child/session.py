@@ -11,8 +11,8 @@ import numpy as np
 def restore(settings: Dict[str, Any]) -> "Session":
     if importlib.util.find_spec("tf_keras"):
         os.environ["TF_USE_LEGACY_KERAS"] = "1"  # read when TensorFlow is imported
-    from seed_network import ENV_OUTPUTS, Network, plain_prefix
-    from seed_spaces import Distribution, make_space
+    from .seed_network import ENV_OUTPUTS, Network, plain_prefix
+    from .seed_spaces import Distribution, make_space
 
     factory = runpy.run_path(settings["code"]).get("create_agent")
     if not callable(factory):

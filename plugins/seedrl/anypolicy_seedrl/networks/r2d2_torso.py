@@ -1,6 +1,7 @@
 """The `_body` of an R2D2 network, with the frame stack before it."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil, isqrt, prod
 
@@ -98,7 +99,7 @@ def _flat_space(request: Request, env: EnvInfo | None, width: int, flattens: boo
 
 
 def _convolutional(
-    request: Request, env: EnvInfo | None, kernels: dict[str, tuple[int, ...]], width: int, stock: bool
+    request: Request, env: EnvInfo | None, kernels: Mapping[str, tuple[int, ...]], width: int, stock: bool
 ) -> tuple[Space, list[Convolution]]:
     strides = _strides(request, [kernel[:2] for kernel in kernels.values()], stock)
     layouts = [
