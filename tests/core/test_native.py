@@ -204,6 +204,13 @@ def test_an_interpreter_that_fails_to_start_is_quoted(tmp_path):
         start(tmp_path, wrapper(tmp_path, "echo no such version; exit 7"))
 
 
+def test_no_bytecode_is_left_beside_the_users_code(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    (tmp_path / "mine.py").touch()
+    start(tmp_path, code=tmp_path / "mine.py", on_restore="import mine")
+    assert not (tmp_path / "__pycache__").exists()
+
+
 def test_wrong_paths_are_named(tmp_path):
     with pytest.raises(UsageError, match="python= must name"):
         start(tmp_path, tmp_path / "absent")

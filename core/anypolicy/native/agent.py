@@ -29,7 +29,7 @@ from anypolicy.state import OnReset, StateField, StateSpec
 RESTORE_SECONDS = 600.0
 STEP_SECONDS = 120.0
 
-_ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1", "CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"}
+_ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"}
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ import socket
 import sys
 import traceback
 from collections import OrderedDict
+from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any, Dict, Iterator, List
 
@@ -40,6 +41,17 @@ def _import_script(path: str) -> Any:
     package = sys.modules["anypolicy_script"] = ModuleType("anypolicy_script")
     package.__path__ = [folder]
     return importlib.import_module("anypolicy_script." + os.path.splitext(name)[0])
+
+
+def _cache_only_installed_bytecode() -> None:
+    """A framework starts several times sooner with it, but the user's code may lie in a checkpoint."""
+    write = SourceFileLoader.set_data
+
+    def set_data(self: Any, path: str, *arguments: Any, **keywords: Any) -> None:
+        if "site-packages" in path.split(os.sep):
+            write(self, path, *arguments, **keywords)
+
+    SourceFileLoader.set_data = set_data  # type: ignore[method-assign]
 
 
 def _is_local(host: Any) -> bool:
@@ -169,4 +181,5 @@ class _Server:
 
 if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
+    _cache_only_installed_bytecode()
     _module("..", "..", "process", "child", "channel.py").serve(_Server().answer)

@@ -1,11 +1,14 @@
 """What `anypolicy.native` runs. The order matters: Ray is tamed before anything else can use it."""
 
+import os
 from typing import Any, Dict
 
 from . import no_cluster
 
 
 def restore(settings: Dict[str, Any]) -> Any:
+    if settings["code"] is None:  # RLlib imports both libraries if it can, which takes seconds
+        os.environ["RLLIB_TEST_NO_%s_IMPORT" % ("TF" if settings["framework"] == "torch" else "TORCH")] = "1"
     no_cluster.keep_ray_in_this_process()
     if settings["framework"] in ("tf2", "tfe"):
         from ray.rllib.utils.framework import try_import_tf

@@ -1,4 +1,4 @@
-"""RLlib's sampler wants to call an environment, while we are called with observations. A thread joins them."""
+"""RLlib's sampler calls an environment, while we are called with observations. A thread joins them."""
 
 import queue
 import threading
