@@ -50,7 +50,7 @@ def relative_attention(rows: Tensor, weights: AttentionWeights) -> Tensor:
 def gru_gate(skipped: Tensor, x: Tensor, weights: Sequence[Array]) -> Tensor:
     """Mixes a layer's output `x` into its input.
 
-    `weights` are x's reset, update and candidate kernels, the same for `skipped`, and a bias against updating.
+    `weights` are x's reset, update and candidate kernels, the same for `skipped`, and a bias against updates.
     """
     x_reset, x_update, x_candidate, own_reset, own_update, own_candidate, bias = weights
     kernel = np.block([[x_reset, x_update], [own_reset, own_update]])

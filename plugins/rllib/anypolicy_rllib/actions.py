@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from gymnasium.spaces import Box, MultiDiscrete
+from gymnasium.spaces import Box, Dict, MultiDiscrete, Tuple
 
 from anypolicy.graph import (
     Tensor,
@@ -11,9 +11,9 @@ from anypolicy.graph import (
     clip_to_bounds,
     gaussian,
     map_boxes,
+    ordered_parts,
     rescale_to_bounds,
 )
-from anypolicy.graph import ordered_parts as parts_of
 from anypolicy.plugin import Nested, Space, unsupported
 from anypolicy_rllib.reading.saved import Version
 
@@ -26,10 +26,10 @@ def is_integer_box(space: Space) -> bool:
 
 def distribution_space(space: Space) -> Space:
     """The space that the distribution draws from. An integer Box is a categorical for each entry."""
-    parts = parts_of(space, sort_keys=False)
+    parts = ordered_parts(space, sort_keys=False)
     if parts is not None:
         changed = [(key, distribution_space(part)) for key, part in parts]
-        return type(space)(changed if hasattr(space, "keys") else [part for _, part in changed])  # type: ignore[arg-type]
+        return Dict(changed) if isinstance(space, Dict) else Tuple([part for _, part in changed])
     if isinstance(space, Box) and is_integer_box(space):
         return MultiDiscrete(np.full(space.shape, int(space.high.max()) - int(space.low.min()) + 1))
     return space

@@ -77,7 +77,9 @@ class Exploration:
         if self.kind != "EpsilonGreedy":
             raise self._refusal()
         settings, start = self.settings, self.settings.get("warmup_timesteps", 0)
-        points = settings.get("epsilon_schedule") or [
+        if settings.get("epsilon_schedule") is not None:
+            return self._scheduled("epsilon", settings["epsilon_schedule"])
+        points = [
             (start, settings["initial_epsilon"]),
             (start + settings["epsilon_timesteps"], settings["final_epsilon"]),
         ]

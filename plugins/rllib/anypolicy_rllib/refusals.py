@@ -13,7 +13,7 @@ _MODULES = "PPO|APPO|IMPALA|BC|MARWIL|DQN|DQNRainbow|SAC|CQL"
 _STOCK_CLASSES = {
     # Policies that were built by a function are pickled by value, without a module.
     "policy": rf"({_RAY})?({_POLICIES})(TF[12]?|Torch)Policy(_eager|_traced)*",
-    "module": rf"{_RAY}(Default)?({_MODULES})TorchRLModule",
+    "module": rf"{_RAY}(Default)?({_MODULES})(Torch|Tf)RLModule",
     "catalog": rf"{_RAY}({_MODULES})Catalog",
     "filter": rf"{_RAY}(NoFilter|MeanStdFilter)",
 }

@@ -38,7 +38,9 @@ class Inputs:
     sort_keys: bool
     filter: Filter | None
     is_complex: bool
-    """Whether the catalog gives each leaf a network of its own, from Ray 1.10 on."""
+    """Whether the catalog gives each leaf a network of its own."""
+    encodes_multi_discrete: bool
+    """Before Ray 1.2 it was passed on as numbers."""
 
     @classmethod
     def of(cls, request: Request, saved: SavedPolicy, space: Space) -> "Inputs":
@@ -56,7 +58,14 @@ class Inputs:
             is_complex = is_complex and saved.version >= (1, 10)
         else:
             is_complex = not preprocessed or any(len(shape) > 1 for shape in shapes)
-        return cls(space, preprocessed, _sorts_keys(request, saved, space), saved.filter, is_complex)
+        return cls(
+            space,
+            preprocessed,
+            _sorts_keys(request, saved, space),
+            saved.filter,
+            is_complex,
+            saved.version >= (1, 2),
+        )
 
     @property
     def leaves(self) -> list[Space]:
@@ -70,7 +79,7 @@ class Inputs:
             return Encoded(parts[0][1] if len(parts) == 1 else flatten(space, value, sort_keys=True), parts)
 
         stored = list(_walk(space, value, self.sort_keys))
-        tensors = [_preprocess(leaf, x) for _, leaf, x in stored]
+        tensors = [self._preprocess(leaf, x) for _, leaf, x in stored]
         nested = ordered_parts(space, sort_keys=False) is not None
         whole = concat([x.flatten().cast() for x in tensors]) if nested else tensors[0]
         if self.filter:
@@ -82,6 +91,12 @@ class Inputs:
             for (_, leaf, _), x in ordered
         ]
         return Encoded(whole if is_picture(space) else whole.flatten().cast(), parts)
+
+    def _preprocess(self, leaf: Space, x: Tensor) -> Tensor:
+        if isinstance(leaf, Discrete) or (isinstance(leaf, MultiDiscrete) and self.encodes_multi_discrete):
+            return flatten(leaf, x, sort_keys=True)
+        # RLlib takes anything of this shape for an Atari's memory.
+        return (x.cast() - 128) / 128 if shape_of(leaf) == RAM_SHAPE else x
 
 
 def _walk(
@@ -96,13 +111,6 @@ def _walk(
 
 def _as_input(leaf: Space, x: Tensor) -> Tensor:
     return x if is_picture(leaf) else flatten(leaf, x, sort_keys=True)
-
-
-def _preprocess(leaf: Space, x: Tensor) -> Tensor:
-    if isinstance(leaf, Discrete | MultiDiscrete):
-        return flatten(leaf, x, sort_keys=True)
-    # RLlib takes anything of this shape for an Atari's memory.
-    return (x.cast() - 128) / 128 if shape_of(leaf) == RAM_SHAPE else x
 
 
 def _sorts_keys(request: Request, saved: SavedPolicy, space: Space) -> bool:
@@ -132,7 +140,7 @@ def _sorts_keys(request: Request, saved: SavedPolicy, space: Space) -> bool:
     order = "sorted" if either and saved.version >= (2, 0) else "space"
     if either:
         request.note(
-            "The Dict observation's keys are not sorted. RLlib sorted them if the environment gave plain dicts, "
-            f"but not if it gave OrderedDicts. This agent has dict_order={order!r}."
+            "The Dict observation's keys are not sorted. RLlib sorted them if the environment gave plain "
+            f"dicts, but not if it gave OrderedDicts. This agent has dict_order={order!r}."
         )
     return request.fact("dict_order", order, "the space") == "sorted"

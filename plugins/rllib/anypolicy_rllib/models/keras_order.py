@@ -6,7 +6,7 @@ in which a walk back from the outputs first meets them. Each stock model is sket
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -122,7 +122,7 @@ def _models(
             else [len(model.peek(key) or ()) if key in model.values else usual]
         )
 
-    recurrent = any(len(a) == len(b) == 2 for a, b in zip(shapes, shapes[1:], strict=False))
+    recurrent = any(len(a) == len(b) == 2 for a, b in pairwise(shapes))
     pictures, is_complex = len(shapes[0]) == 4, inputs is not None and inputs.is_complex
     stated = len(model.peek("conv_filters") or ())
     convolutions = [stated] if stated else range(1, _DEEPEST) if pictures else [0]
@@ -193,8 +193,8 @@ def name_weights(
     shapes, model = [np.shape(array) for array in arrays], config.under("model")
     if model.peek("use_attention"):
         raise unsupported(
-            "eager TensorFlow saved only part of its attention network, since RLlib keeps one variable of each "
-            "name; RLlib cannot restore the rest either"
+            "eager TensorFlow saved only part of its attention network, since RLlib keeps one variable of "
+            "each name; RLlib cannot restore the rest either"
         )
     half = len(shapes) // 2
     if shapes[:half] == shapes[half:] and algorithm in ("DQN", "SimpleQ", "SAC", "CQL", "DDPG", "APPO"):

@@ -16,6 +16,7 @@ from anypolicy_rllib.models.inputs import RAM_SHAPE, Inputs
 from anypolicy_rllib.models.keras_order import name_weights
 from anypolicy_rllib.models.layers import Layers
 from anypolicy_rllib.models.tf_names import canonical_weights
+from anypolicy_rllib.modules.keras_names import name_module_weights
 from anypolicy_rllib.modules.networks import Module
 from anypolicy_rllib.reading import SavedPolicy
 from anypolicy_rllib.reading.old_stack import FILTER_CONNECTORS
@@ -32,6 +33,7 @@ _STOCK_CONNECTORS = {
     "StateBufferConnector",
     "ViewRequirementAgentConnector",
 }
+_MODULE_SWITCHES = ("_enable_rl_module_api", "_enable_new_api_stack", "enable_rl_module_and_learner")
 _FAMILY_SIGNS = {
     "SAC": r"log_alpha|action_model\..*",
     "TD3": r"twin_q_.*",
@@ -69,9 +71,10 @@ def policy_blueprint(request: Request, saved: SavedPolicy) -> Blueprint:
 
     def lower(graph: Graph) -> Nested:
         if layers.weights.match(r"pi\.net\..*"):  # an RLModule inside a policy
-            action = Module(layers.weights, config.under("model"), saved.version, None).act(
-                inputs.encode(graph).whole
+            module = Module(
+                layers.weights, config.under("model"), saved.version, saved.timestep, layers.torch
             )
+            action = module.act(inputs.encode(graph).whole)
         else:
             action = _FAMILIES[family](policy, graph)
         graph.remember_action(action)
@@ -82,6 +85,8 @@ def policy_blueprint(request: Request, saved: SavedPolicy) -> Blueprint:
 
 def _sac_actor(config: Settings, saved: SavedPolicy) -> Settings:
     own = config.under("policy_model_config").values or config.under("policy_model").values
+    if isinstance(own.get("hidden_activation"), str):  # its name in Ray 0.8
+        own = {**own, "fcnet_activation": own["hidden_activation"]}
     inherited = config.under("model").values if saved.version >= (2, 4) else {}
     defaults = {"fcnet_activation": "relu", "post_fcnet_activation": None}
     return replace(config, values={**inherited, **own}, defaults=defaults)
@@ -89,6 +94,10 @@ def _sac_actor(config: Settings, saved: SavedPolicy) -> Settings:
 
 def _layers(request: Request, saved: SavedPolicy, config: Settings, sac_actor: Settings) -> Layers:
     stored = list(saved.weights.items())
+    if saved.is_eager and any(saved.config.get(key) is True for key in _MODULE_SWITCHES):
+        return Layers(
+            Weights(name_module_weights(list(saved.weights.values()), config.under("model"))), torch=False
+        )
     if saved.is_eager:
         space = saved.observation_space
         inputs = None if space is None else Inputs.of(request, saved, space)
@@ -124,8 +133,8 @@ def _observation_space(request: Request, saved: SavedPolicy, layers: Layers) -> 
     if vector is None or vector.shape == RAM_SHAPE:
         return request.space("observation_space", stand_in=vector)
     request.note(
-        "The files do not hold the observation space, so this agent reads the network's own flat vector. If the "
-        "space was not a Box, pass env= or observation_space= to load."
+        "The files do not hold the observation space, so this agent reads the network's own flat vector. "
+        "If the space was not a Box, pass env= or observation_space= to load."
     )
     request.fact("observation_space", summary(vector), "the weights")
     return vector

@@ -149,14 +149,14 @@ class Trunk:
                 weights.ignore(re.escape(alias) + ".*")
             if not found and self.version >= (1, 10) and self.model.peek("fcnet_hiddens", True):
                 raise unsupported(
-                    "before Ray 2.3, torch's ComplexInputNetwork did not save the layers that read vectors; RLlib "
-                    "cannot restore them either"
+                    "before Ray 2.3, torch's ComplexInputNetwork did not save the layers that read "
+                    "vectors; RLlib cannot restore them either"
                 )
             scopes.append(found[0] if found else None)
         return scopes, self.scope + "post_fc_stack.", self.scope + "value_layer"
 
     def _tf_scopes(self, parts: Sequence[tuple[Space, Tensor]]) -> tuple[list[str | None], str, str]:
-        """Pictures are stored first, then indices, then vectors. Before Ray 1.10 only pictures had networks."""
+        """Pictures are stored first, then indices, then vectors. Before Ray 1.10, only pictures were."""
         weights = self.layers.weights
         kinds = [
             0 if is_picture(leaf) else 2 - isinstance(leaf, Discrete | MultiDiscrete) for leaf, _ in parts

@@ -1,4 +1,4 @@
-"""The stock RLModules. Their layers are read off the weights; activations and strides come from the config."""
+"""The stock RLModules. The weights give their layers, and the config their activations and strides."""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from anypolicy_rllib.reading.saved import Version
 from anypolicy_rllib.settings import Settings
 
 _LAYER_NORM_EPSILON = 1e-3
-_CENTRES_OVER_ATOMS = (2, 44)
+_CENTRES_OVER_ATOMS = (2, 41)
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Module:
     model: Settings
     version: Version
     timestep: int | None
+    torch: bool = True
 
     def act(self, x: Tensor) -> Nested:
         """The unscaled action for what the connectors made of an observation."""
@@ -83,13 +84,8 @@ class Module:
         elif value is not None:
             q_values = dueling(value, q_values)
         graph.output("q_values", q_values)
-        schedule = 0.0 if self.weights.match(r".*\.weight_mu") else model.peek("epsilon")
-        settings = {
-            "epsilon_schedule": schedule,
-            "initial_epsilon": 0,
-            "final_epsilon": 0,
-            "epsilon_timesteps": 1,
-        }
+        schedule = 0.0 if self.weights.match(r".*\.weight_mu") else model.peek("epsilon", 0.0)
+        settings = {"epsilon_schedule": schedule}
         return Exploration(model.request, "EpsilonGreedy", settings, self.timestep).q_action(q_values)
 
     def _encode(self, x: Tensor, prefix: str) -> Tensor:
@@ -100,9 +96,7 @@ class Module:
         return self._mlp(x, f"{prefix}.net.mlp", "fcnet_activation", activate_last=True)
 
     def _head(self, x: Tensor, name: str) -> Tensor:
-        # Early modules read the old stack's keys.
-        early = "post_fcnet_activation" in self.model.values and self.version < (2, 38)
-        key = "post_fcnet_activation" if early else "head_fcnet_activation"
+        key = "post_fcnet_activation" if self.version < (2, 38) else "head_fcnet_activation"
         return self._mlp(x, f"{name}.net.mlp", key, activate_last=False)
 
     def _policy_head(self, features: Tensor) -> Tensor:
@@ -143,7 +137,7 @@ class Module:
             x, following = layer_norm(x, scale, bias, _LAYER_NORM_EPSILON), f"{prefix}.{int(index) + 2}"
         if activation == "PReLU":
             return leaky(x, weights.take(f"{following}.weight"))
-        return apply_activation(x, activation, torch=True)
+        return apply_activation(x, activation, torch=self.torch)
 
     def _cnn(self, picture: Tensor, prefix: str) -> Tensor:
         weights, layers, x = self.weights, self._layers(prefix, 4), channels_first(picture)

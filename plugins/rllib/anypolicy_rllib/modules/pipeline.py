@@ -93,7 +93,7 @@ def _check_unfiltered(request: Request, observations: Space) -> None:
 
 
 def _observation_steps(connectors: Sequence[Connector]) -> list[Connector]:
-    steps, filled_by = [], None
+    steps, filled_by = list[Connector](), None
     for connector in connectors:
         if not connector.name.startswith("ray.rllib.") or connector.kind not in {*_STEPS, *_PLUMBING}:
             raise unsupported(f"it uses the connector {connector.name}, which is not a stock one")

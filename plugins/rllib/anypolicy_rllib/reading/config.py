@@ -26,9 +26,9 @@ def trial_config(files: Files, checkpoint_folder: Path) -> tuple[dict[str, Any],
     for folder in (checkpoint_folder, checkpoint_folder.parent):
         config, source = _params(files, folder)
         # Only the log has the whole config, with an environment that was passed apart from it.
-        if not config.get("env") and (results := files.find(folder, "result.json")):
-            if logged := as_dict(next(read_json_lines(files, results), {}).get("config")):
-                return merged(logged, {key: value for key, value in config.items() if key != "env"}), results
+        results = None if config.get("env") else files.find(folder, "result.json")
+        if results and (logged := as_dict(next(read_json_lines(files, results), {}).get("config"))):
+            return merged(logged, {key: value for key, value in config.items() if key != "env"}), results
         if source:
             return config, source
     return {}, None

@@ -22,14 +22,17 @@ from anypolicy_rllib.reading.saved import Connector, SavedPolicy, choose_policy
 from anypolicy_rllib.reading.statistics import Filter, read_filter
 
 _CONSTRUCTOR = "class_and_ctor_args.pkl"
+_NEED_NO_SETTINGS = ("MeanStdFilter", "FlattenObservations")
+_NEED_SETTINGS = ("FrameStacking", "PrevActionsPrevRewards")
 _PIPELINES = ("env_to_module_connector", "module_to_env_connector")
 
 
 def read_module(request: Request, location: Location) -> SavedPolicy:
     files, root = request.files, location.root
     folder = _module_folder(request, location)
-    module_class, _, module = _constructor(files, folder)
-    module = as_dict(module.get("config")) or module  # one object held all of these at first
+    module_class, args, module = _constructor(files, folder)
+    module = as_dict(args[0]) if args else module  # until Ray 2.38, one object held them all
+    earliest = (2, 34) if args else (2, 41) if ".Default" in module_class else (2, 38)
     classes = {"module": module_class}
     if module.get("catalog_class"):
         classes["catalog"] = class_name(module["catalog_class"])
@@ -42,8 +45,8 @@ def read_module(request: Request, location: Location) -> SavedPolicy:
     connectors, agent_id, observation_filter = None, None, None
     if files.find(runner, _PIPELINES[0]) or any(config.get(f"_{name}") for name in _PIPELINES):
         before, after = (files.require(runner, name) for name in _PIPELINES)
-        env_spaces, connectors = _pipeline(files, before)
-        connectors += _pipeline(files, after)[1]
+        env_spaces, connectors = _pipeline(files, before, config, obstacles)
+        connectors += _pipeline(files, after, config, obstacles)[1]
         filters = _filters(files, before, connectors)
         observations, actions = (read_space(each, obstacles) for each in env_spaces)
         if isinstance(observations, Dict) and any(each.kind == "AgentToModuleMapping" for each in connectors):
@@ -57,7 +60,7 @@ def read_module(request: Request, location: Location) -> SavedPolicy:
         layout=location.layout,
         root=root,
         policy_id=folder.name,
-        version=stored_release(files, folder, (2, 40)),
+        version=stored_release(files, folder, earliest),
         config=config,
         config_source=source,
         weights=read_state(files, require_state(files, folder, "module_state")),
@@ -98,13 +101,29 @@ def _algorithm(files: Files, location: Location) -> tuple[str | None, dict[str, 
     return None, *trial_config(files, location.root)
 
 
-def _pipeline(files: Files, folder: Path) -> tuple[Sequence[Any], tuple[Connector, ...]]:
+def _pipeline(
+    files: Files, folder: Path, config: Mapping[str, Any], obstacles: list[str]
+) -> tuple[Sequence[Any], tuple[Connector, ...]]:
     """The spaces that enter a pipeline, and its connectors."""
     _, spaces, kwargs = _constructor(files, folder)
-    members = kwargs["connectors"]
-    return spaces or (None, None), tuple(
-        Connector(class_name(name), settings) for name, _, settings in members
-    )
+    if "connectors" in kwargs:
+        connectors = [Connector(class_name(name), settings) for name, _, settings in kwargs["connectors"]]
+    else:
+        connectors = _unlisted_connectors(files, folder, config, obstacles)
+    return spaces or (None, None), tuple(connectors)
+
+
+def _unlisted_connectors(
+    files: Files, folder: Path, config: Mapping[str, Any], obstacles: list[str]
+) -> list[Connector]:
+    """Before Ray 2.40 each has a folder, but neither their order nor their settings are kept."""
+    flags = {key: config[key] for key in ("normalize_actions", "clip_actions") if key in config}
+    connectors = [Connector(_constructor(files, each)[0], flags) for each in files.folders(folder)]
+    own = [each for each in connectors if each.kind in _NEED_NO_SETTINGS + _NEED_SETTINGS]
+    if not connectors or len(own) > 1 or any(each.kind in _NEED_SETTINGS for each in own):
+        kinds = listing(each.kind for each in own) or folder.name
+        obstacles.append(f"this release saved neither the order nor the settings of {kinds}")
+    return own + [each for each in connectors if each not in own]
 
 
 def _filters(files: Files, pipeline: Path, connectors: Sequence[Connector]) -> Mapping[Any, Filter]:

@@ -88,8 +88,8 @@ def _state_file(request: Request, location: Location) -> Path:
             files.require(root, "learner_group")
         if not find_state(files, root, "algorithm_state"):
             raise CheckpointError(
-                f"{root} lacks its policy_state.pkl or algorithm_state.pkl. Copy the whole checkpoint again or, "
-                "if training is still writing it, wait."
+                f"{root} lacks its policy_state.pkl or algorithm_state.pkl. Copy the whole checkpoint "
+                "again or, if training is still writing it, wait."
             )
     policies = files.require(root, "policies")
     policy_id = choose_policy(request, location, [each.name for each in files.folders(policies)])
