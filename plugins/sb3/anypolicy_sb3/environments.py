@@ -17,5 +17,9 @@ def read(request: Request, zoo: Zoo) -> tuple[EnvRecipe, EnvInfo | None]:
         request.note(
             f"Training set {listing(changes)} (see {zoo.folder}). Pass an environment that has the same."
         )
-    wraps = request.option("atari_wrapper", zoo.uses_atari_wrapper)
-    return EnvRecipe(zoo.env_id, wrappers=_ATARI_WRAPPER if wraps else ()), request.environment(zoo.env_id)
+    wrappers = _ATARI_WRAPPER if uses_atari_wrapper(request, zoo) else ()
+    return EnvRecipe(zoo.env_id, wrappers=wrappers), request.environment(zoo.env_id)
+
+
+def uses_atari_wrapper(request: Request, zoo: Zoo) -> bool:
+    return bool(request.option("atari_wrapper", zoo.uses_atari_wrapper))

@@ -1,13 +1,15 @@
 """From the environment's observation to the policy's: what the vectorised wrappers did in training."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
 from anypolicy.graph import Graph, Tensor, concat, normalize
 from anypolicy.plugin import EnvInfo, Nested, Request, Space, UsageError, box, shape_of, summary
+from anypolicy_sb3.environments import uses_atari_wrapper
 from anypolicy_sb3.saved import Saved
 from anypolicy_sb3.vecnormalize import Statistics, mismatch
 from anypolicy_sb3.zoo import Zoo
@@ -88,20 +90,20 @@ def read(
     request: Request, saved: Saved, zoo: Zoo, env: EnvInfo | None, statistics: Mapping[str | None, Statistics]
 ) -> Observations:
     stored = _by_key(saved.observation_space)
-    known = (
-        request.observation_space if request.observation_space is not None else env and env.observation_space
-    )
-    shown = {} if known is None else _by_key(known)
+    shown = {} if env is None else _by_key(env.observation_space)
+    if request.observation_space is not None:
+        shown = _by_key(request.observation_space)
     frames = _frame_count(request, zoo, stored, shown)
     parts = {}
     for key, space in stored.items():
         part = Part(space, False, frames, statistics.get(key))
         if frames > 1 and (not isinstance(space, Box) or space.shape[part.stack_axis] % frames):
             raise UsageError(f"The model reads {summary(space)}, which is no stack of {frames} observations.")
-        # Training turns pictures channels-first and leaves no trace of it. Most start channels-last.
-        turned = is_picture(space) and np.argmin(shape_of(space)) == 0
-        if turned and (key not in shown or shape_of(shown[key]) != shape_of(part.shown)):
-            part = Part(space, True, frames, part.statistics)
+        if is_picture(space) and np.argmin(shape_of(space)) == 0:
+            turned = replace(part, turned=True)
+            said = shape_of(shown[key]) if key in shown else None
+            fitting = [each for each in (turned, part) if shape_of(each.shown) == said]
+            part = fitting[0] if fitting else part if _came_channels_first(saved, key) else turned
         parts[key] = part
     observations = Observations(parts)
     request.space("observation_space", observations.space)
@@ -112,6 +114,19 @@ def is_picture(space: Space) -> bool:
     if not isinstance(space, Box) or len(space.shape) != 3 or space.dtype != np.uint8:
         return False
     return bool((space.low == 0).all() and (space.high == 255).all())
+
+
+def _came_channels_first(saved: Saved, key: str | None) -> bool:
+    """Nothing records that training turned a picture, but the last one is then a view with its axes swapped.
+
+    Only numpy's buffer pickles keep that order. Without them, channels-last is the more common.
+    """
+    pickled = saved.pickled("_last_obs")
+    if pickled is None or b"_reconstruct" in pickled:
+        return False
+    last = saved.attribute("_last_obs")
+    batch = last if key is None else last[key]
+    return bool(batch.shape[1] > 1 and batch.flags.c_contiguous)
 
 
 def _by_key(space: Space) -> dict[str | None, Space]:
@@ -125,13 +140,18 @@ def _frame_count(
     shown: Mapping[str | None, Space],
 ) -> int:
     """How many frames the agent stacks itself. One, if the environment shows the whole stack."""
-    frames, source = request.option("frame_stack"), "option"
-    if frames is None:
-        whole = {key: np.prod(shape_of(space)) for key, space in stored.items()}
-        shows_stack = all(
-            key in shown and np.prod(shape_of(shown[key])) == size for key, size in whole.items()
-        )
-        frames, source = 1 if shows_stack else int(zoo.settings.get("frame_stack", 1)), "config.yml"
+    if (frames := request.option("frame_stack")) is not None:
+        source = "option"
+    elif all(key in shown and _size(shown[key]) == _size(space) for key, space in stored.items()):
+        return 1
+    elif uses_atari_wrapper(request, zoo) and None in stored:
+        frames, source = shape_of(stored[None])[0], "the channels, of which AtariWrapper gives one"
+    else:
+        frames, source = int(zoo.settings.get("frame_stack", 1)), "config.yml"
     if frames < 1:
         raise UsageError(f"frame_stack must be 1 or more, not {frames}.")
     return int(request.fact("frame_stack", frames, source) if frames > 1 else frames)
+
+
+def _size(space: Space) -> int:
+    return prod(shape_of(space))

@@ -22,10 +22,17 @@ class Saved:
 
     def attribute(self, name: str) -> Any:
         """None if absent. Classes and objects come back as inert records."""
+        pickled = self.pickled(name)
+        return self.data.get(name) if pickled is None else unpickle(pickled, f"{name} in {self.path}")
+
+    def pickled(self, name: str) -> bytes | None:
+        """The pickle of an attribute that JSON could not express."""
         value = self.data.get(name)
-        if isinstance(value, dict) and ":serialized:" in value:
-            return unpickle(base64.b64decode(value[":serialized:"]), f"{name} in {self.path}")
-        return value
+        return (
+            base64.b64decode(value[":serialized:"])
+            if isinstance(value, dict) and ":serialized:" in value
+            else None
+        )
 
     @cached_property
     def policy_kwargs(self) -> Mapping[str, Any]:

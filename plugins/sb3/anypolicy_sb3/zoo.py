@@ -9,7 +9,7 @@ import yaml
 from anypolicy.plugin import CheckpointError, Files
 from anypolicy_sb3.runs import stem
 
-_UNSET = ("", "null", "~", "None", "false", "False", [], {})
+_UNSET: tuple[Any, ...] = ("", "null", "~", "None", "false", "False", [], {})
 _WRAPPER_KEYS = "env_wrapper", "vec_env_wrapper"
 _ATARI_WRAPPER = "stable_baselines3.common.atari_wrappers.AtariWrapper"
 
@@ -42,7 +42,8 @@ def read(files: Files, model: Path) -> Zoo:
     own = [folder for folder in folders if folder.name.lower() == stem(model).lower()]
     if not own and not (len(folders) == 1 and stem(model).lower().startswith(("best_model", "rl_model_"))):
         return Zoo()
-    folder, settings = (own or folders)[0], {}
+    folder = (own or folders)[0]
+    settings: dict[str, Any] = {}
     for file in files.match(folder, r"(args|config)\.yml"):
         try:
             # The Zoo dumps an OrderedDict as a call. BaseLoader ignores the tag and keeps the argument.
