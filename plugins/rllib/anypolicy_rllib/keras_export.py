@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _UNTRAINED = (
     "file, but the checkpoint is unharmed. Restore it, and save inside `with session.graph.as_default(), "
     f"session.as_default():`, where session is policy.get_session(). Or: {_REMEDY}"
 )
-_NOT_FOR_ACTING = r".*(value|target)[^/]*/.*|(twin_)?q_.*|net_[1-9]\d*/.*|log_alpha"
+_NOT_FOR_ACTING = r"(?!action_value).*(value|target)[^/]*/.*|(twin_)?q_.*|net_[1-9]\d*/.*|log_alpha"
 _PLAIN_LAYERS = {"InputLayer", "Dense", "Conv2D", "Flatten", "Concatenate"}
 _SAME_ACTIVATION = {"silu": "swish", "none": "linear"}
 
@@ -42,8 +43,7 @@ def check(request: Request, checkpoint: Checkpoint, export: Path) -> Sequence[st
         ]
     findings = [
         *_changed_weights(model.weights, stored),
-        *_absent_weights(request, saved, stored),
-        *_other_layers(request, saved, model),
+        *(list(_absent_weights(request, saved, stored)) or _other_layers(request, saved, model)),
         *_absent_preprocessing(saved),
     ]
     if not findings and (unknown := request.missing.keys() - {"observation_space", "action_space"}):
@@ -59,12 +59,12 @@ def _shapes(weights: Mapping[str, Any]) -> str:
 def _counterparts(exported: Mapping[str, Array], saved: SavedPolicy) -> dict[str, Array] | None:
     """The checkpoint's array for each of the file's, or None if the two are not the same network."""
     named = {name.partition("/")[2]: values for name, values in saved.weights.items()}
-    candidates = [[named.get(name.partition("/")[2]) for name in exported]]
+    candidates: list[list[Any]] = [[named.get(name.partition("/")[2]) for name in exported]]
     if saved.is_eager:  # no names, but each Keras model's weights lie together and in its order
         arrays = list(saved.weights.values())
         candidates = [arrays[start : start + len(exported)] for start in range(len(arrays))]
     shapes = [values.shape for values in exported.values()]
-    fitting: list[list[Any]] = [each for each in candidates if list(map(np.shape, each)) == shapes]
+    fitting = [each for each in candidates if list(map(np.shape, each)) == shapes]
     if not fitting or not exported:
         return None
     best = max(fitting, key=lambda each: sum(map(np.array_equal, each, exported.values())))
@@ -109,8 +109,11 @@ def _absent_weights(request: Request, saved: SavedPolicy, stored: Mapping[str, A
 def _other_layers(request: Request, saved: SavedPolicy, model: KerasFile) -> Iterator[str]:
     settings = Settings(request, saved.config, saved.config_source)
     config = settings.under("model")
-    if config.peek("custom_model") or "log_alpha" in " ".join(saved.weights):
-        return  # `model` does not describe these
+    if saved.algorithm == "SAC" or "log_alpha" in " ".join(saved.weights):
+        own = "policy_model_config" if "policy_model_config" in saved.config else "policy_model"
+        config = replace(settings.under(own), defaults={"fcnet_activation": "relu"})
+    if config.peek("custom_model"):
+        return  # only the user's code knows its layers
     path = _acting_layers(model)
     if foreign := [name for name in path if model.layers[name].kind not in _PLAIN_LAYERS | {"LSTM"}]:
         yield f"The file's output passes through {listing(foreign)}, which RLlib's own model does not have."

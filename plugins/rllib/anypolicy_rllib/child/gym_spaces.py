@@ -25,6 +25,17 @@ def make_space(data: Dict[str, Any]) -> Any:
     return getattr(gym.spaces, kind)(data["nvec" if kind == "MultiDiscrete" else "n"], **start)
 
 
+def trial_observation(space: Any) -> Any:
+    """Ones, as far as the bounds allow. A sample can overflow a network, and zeros can mask every action."""
+    if isinstance(space, gym.spaces.Dict):
+        return OrderedDict((key, trial_observation(part)) for key, part in space.spaces.items())
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(map(trial_observation, space.spaces))
+    if isinstance(space, gym.spaces.Box):
+        return np.clip(1, space.low, space.high).astype(space.dtype)
+    return np.ones(space.shape, space.dtype) if isinstance(space, gym.spaces.MultiBinary) else space.sample()
+
+
 def as_policy_action(space: Any, normalized: bool, own: Any, sent: Any, played: Any) -> Any:
     """What the policy would have output for the environment to get `played`; for `own`, it got `sent`."""
 

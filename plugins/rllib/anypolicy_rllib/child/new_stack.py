@@ -17,7 +17,7 @@ from ray.rllib.utils.numpy import convert_to_numpy
 from ray.rllib.utils.spaces import space_utils
 
 from . import restored_weights
-from .gym_spaces import as_policy_action, gym, make_space
+from .gym_spaces import as_policy_action, gym, make_space, trial_observation
 from .randomness import Randomness
 from .trusted_files import TrustedFiles
 
@@ -108,7 +108,7 @@ class ModuleSession:
         self._normalized = bool(config.normalize_actions)
         self.reads_reward = any(map(_reads_reward, [*self._to_module.connectors, *self._to_env.connectors]))
         self.restart()
-        state = self.step(self.observation_space.sample(), 0.0, True, None, None)[2]
+        state = self.step(trial_observation(self.observation_space), 0.0, True, None, None)[2]
         self.state_shapes = [part.shape for part in state]
         self.restart()
 

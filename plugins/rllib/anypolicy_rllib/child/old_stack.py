@@ -7,7 +7,7 @@ import numpy as np
 import tree
 
 from . import restored_weights, workers
-from .gym_spaces import as_policy_action, make_space
+from .gym_spaces import as_policy_action, make_space, trial_observation
 from .randomness import Randomness
 from .relay import Relay
 from .trusted_files import TrustedFiles
@@ -171,7 +171,7 @@ class PolicySession:
         policy.postprocess_trajectory = lambda batch, *_, **__: batch  # only training needs it
         env.start(worker.sample)
         self.restart()
-        state = self.step(self.observation_space.sample(), 0.0, True, None, None)[2]
+        state = self.step(trial_observation(self.observation_space), 0.0, True, None, None)[2]
         self.state_shapes = [part.shape for part in state]
         self.restart()
 

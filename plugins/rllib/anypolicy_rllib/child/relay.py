@@ -13,7 +13,7 @@ class _Arrival(NamedTuple):
     first: bool
 
 
-class Relay(gym.Env):  # type: ignore[misc,name-defined]
+class Relay(gym.Env):  # type: ignore[misc]
     """Stands in for the training environment. The sampler waits inside it until `ask` brings it a step."""
 
     def __init__(self, observation_space: Any, action_space: Any) -> None:
