@@ -57,7 +57,8 @@ def test_samples_are_distributed_as_seeds_own(found):
     trace, theirs = found.trace(), found.trace("samples.npz")["action"]
     parts = {key.partition("/")[2]: rows[0] for key, rows in trace.items() if key.startswith("observation")}
     ours = sample(found.load(), parts.get("", parts))
-    assert np.min(ks_2samp(ours.astype(float).round(3), theirs.astype(float).round(3)).pvalue) > 1e-3
+    ours, theirs = (np.round(np.float64(actions), 3) for actions in (ours, theirs))
+    assert np.min(ks_2samp(ours, theirs, method="asymp").pvalue) > 1e-3
 
 
 def test_a_sampling_r2d2_agent_is_epsilon_greedy():

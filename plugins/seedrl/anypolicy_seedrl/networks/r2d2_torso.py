@@ -134,7 +134,7 @@ def _strides(request: Request, kernels: list[tuple[int, ...]], stock: bool) -> l
     default = [_STOCK_STRIDES.get((kernel[0], kernel[1]), 1) for kernel in kernels]
     if stock and request.option("strides") is None:
         return request.fact("strides", default, "SEED's class")
-    known = kernels == list(_STOCK_STRIDES)[: len(kernels)]
+    known = all(kernel in _STOCK_STRIDES for kernel in kernels)
     strides = request.ask("strides", f"one for each of the kernels {kernels}", default, assumable=known)
     if len(strides) != len(kernels) or not all(isinstance(stride, int) and stride > 0 for stride in strides):
         raise UsageError(f"strides must be {len(kernels)} positive whole numbers, not {strides}.")

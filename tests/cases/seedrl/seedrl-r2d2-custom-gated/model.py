@@ -2,6 +2,7 @@
 
 It has Fourier features, a multiplicative gate, a GRU core, a squashed reward and a skip connection.
 """
+
 import collections
 
 import tensorflow as tf

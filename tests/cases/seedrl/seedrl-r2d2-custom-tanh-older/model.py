@@ -2,6 +2,7 @@
 
 It keeps the attribute names and core inputs of SEED's Atari network and swaps the convolutions for an MLP.
 """
+
 import collections
 
 import tensorflow as tf
