@@ -91,6 +91,12 @@ def test_a_lost_connector_state_is_an_error(tmp_path):
         native(found)
 
 
+def test_the_json_config_will_do(tmp_path):
+    found = case("rllib1.1-ppo-keras-filter").copy(tmp_path)
+    (found.folder / "run/params.pkl").unlink()
+    check_trace(native(found), found.trace())
+
+
 def test_a_lost_config_is_named(tmp_path):
     found = case("rllib1.1-ppo-keras").copy(tmp_path)
     for file in found.folder.glob("run/params.*"):
