@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from anypolicy.graph import Tensor, activate, concat, conv, dense, max_pool, noisy_dense
-from anypolicy.plugin import MAX_UNPACKED_BYTES, Array, check_limit, unsupported
+from anypolicy.plugin import Array, check_limit, unsupported
 from anypolicy_coach.stored import Node
 from anypolicy_coach.values import (
     BATCH,
@@ -44,6 +44,7 @@ _BINARY: dict[str, tuple[str, Callable[[Array, Array], Array]]] = {
     "Maximum": ("Max", np.maximum),
 }
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
+_MAX_FOLDED_BYTES = 2**28  # computed constants are shapes, statistics or a noisy layer's weights
 _REDUCTIONS = ("Mean", "Sum", "Max", "Min")
 
 
@@ -59,8 +60,8 @@ def _axis(node: Node, axis: Value, rank: int) -> int:
     return int(axes[0]) - 1
 
 
-def _check_size(node: Node, *shape: int) -> None:
-    check_limit(4 * prod(shape), MAX_UNPACKED_BYTES, f"bytes in the constant {node.name}")
+def check_size(node: Node, *shape: int) -> None:
+    check_limit(4 * prod(shape), _MAX_FOLDED_BYTES, f"bytes in the constant {node.name}")
 
 
 def _unary(node: Node, x: Value) -> Value:
@@ -76,7 +77,7 @@ def _activation(node: Node, x: Value) -> Value:
 def _arithmetic(node: Node, a: Value, b: Value, op: str | None = None) -> Value:
     kind, compute = _BINARY[op or node.op]
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        _check_size(node, *np.broadcast_shapes(a.shape, b.shape))
+        check_size(node, *np.broadcast_shapes(a.shape, b.shape))
         return compute(a, b)
     if not isinstance(a, np.ndarray) and not isinstance(b, np.ndarray):
         return as_tensor(a).binary(kind, as_tensor(b))
@@ -98,7 +99,7 @@ def _matmul(node: Node, a: Value, b: Value) -> Value:
         raise _refuse(node, "works across the batch")
     kernel = as_constant(b).T if node.attributes.get("transpose_b") else as_constant(b)
     if isinstance(a, np.ndarray):
-        _check_size(node, len(a), kernel.shape[-1])
+        check_size(node, len(a), kernel.shape[-1])
         return a @ kernel
     x = as_tensor(a)
 
@@ -171,6 +172,7 @@ def _expand(node: Node, x: Value, axis: Value) -> Value:
 def _pack(node: Node, *parts: Value) -> Value:
     axis = node.attributes.get("axis", 0)
     if all(isinstance(part, np.ndarray) for part in parts):
+        check_size(node, len(parts), as_constant(parts[0]).size)
         return np.stack([as_constant(part) for part in parts], axis)
     if len(parts) == 1 and axis == 0:
         return Packed(parts[0])
@@ -180,7 +182,7 @@ def _pack(node: Node, *parts: Value) -> Value:
 def _concat(node: Node, *operands: Value) -> Value:
     *parts, axis = operands
     if all(isinstance(part, np.ndarray) for part in parts):
-        _check_size(node, sum(as_constant(part).size for part in parts))
+        check_size(node, sum(as_constant(part).size for part in parts))
         return np.concatenate([as_constant(part) for part in parts], int(as_constant(axis)))
     tensors = [as_tensor(part) for part in parts]
     return concat(tensors, _axis(node, axis, len(tensors[0].shape) + 1))
@@ -210,6 +212,11 @@ def _strided_slice(node: Node, x: Value, *bounds: Value) -> Value:
     return tensor
 
 
+def _gather(node: Node, x: Value, indices: Value, axis: Value) -> Value:
+    check_size(node, as_constant(x).size, as_constant(indices).size)
+    return np.asarray(as_constant(x).take(as_constant(indices), int(as_constant(axis))))
+
+
 def _reduce(node: Node, x: Value, axis: Value) -> Value:
     tensor, keep = as_tensor(x), node.attributes.get("keep_dims", False)
     return tensor.reduce(node.op, _axis(node, axis, len(tensor.shape) + 1), keep=keep)
@@ -233,7 +240,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "Const": lambda node: node.attributes["value"],
     "Conv2D": _conv,
     "ExpandDims": _expand,
-    "GatherV2": lambda node, x, at, axis: as_constant(x).take(as_constant(at), int(as_constant(axis))),
+    "GatherV2": _gather,
     "MatMul": _matmul,
     "MaxPool": lambda node, x: Planes(max_pool(as_planes(x), node.attributes["ksize"][1:3], *_window(node))),
     "NoisyDense": _noisy,

@@ -8,7 +8,7 @@ import numpy as np
 from anypolicy.graph import Graph, Tensor, lstm
 from anypolicy.plugin import MAX_GRAPH_NODES, CheckpointError, UsageError, Weights, check_limit, unsupported
 from anypolicy_coach.network import Network
-from anypolicy_coach.operations import ACTIVATIONS, OPERATIONS
+from anypolicy_coach.operations import ACTIVATIONS, OPERATIONS, check_size
 from anypolicy_coach.simplify import simplify
 from anypolicy_coach.stored import Node, node_of, reachable
 from anypolicy_coach.values import BATCH, Planes, Value, as_constant, as_planes, as_tensor
@@ -99,7 +99,8 @@ class Translator:
             case "Tile" if as_constant(operands[1]).tolist() == [BATCH, 1]:
                 return self.graph.constant(as_constant(operands[0]).squeeze(0))
             case "RandomStandardNormal" if not self.graph.sampled:
-                return np.broadcast_to(np.float32(0), as_constant(operands[0]).tolist())
+                check_size(node, *(shape := as_constant(operands[0]).tolist()))
+                return np.zeros(shape, np.float32)
             case "Placeholder":
                 raise unsupported(f"it needs a value for {node.name}, which is not among the inputs")
         raise unsupported(f"we do not rebuild the operation {node.name} ({node.op})")
