@@ -22,7 +22,7 @@ def test_counters_and_the_policys_id_change_nothing(offset, policy):
         return name.replace("default_policy", policy)
 
     stored = stored_weights()
-    usual = canonical_weights(list(stored.items()), "default_policy")
-    other = canonical_weights([(moved(name), array) for name, array in stored.items()], policy)
+    usual = canonical_weights(list(stored.items()))
+    other = canonical_weights([(moved(name), array) for name, array in stored.items()])
     assert list(other) == list(usual) and len(usual) == len(stored) // 2
     assert all(other[name] is usual[name] for name in usual)

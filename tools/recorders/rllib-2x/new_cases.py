@@ -86,4 +86,17 @@ CASES = {
             SACConfig(), {"fcnet_hiddens": [12], "head_fcnet_hiddens": [10], "fusionnet_hiddens": [8]}
         ),
     ),
+    "rllib2.61-ppo-prelu-free-log-std": dict(
+        about="PReLU after layer norms, a clipped free log std, and clipping in place of unsquashing.",
+        env=lambda: Toy(vector(5), box([-1, 0], [3, 0.5])),
+        config=lambda: ppo(
+            {
+                "fcnet_hiddens": [8, 8],
+                "fcnet_activation": "PReLU",
+                "fcnet_use_layernorm": True,
+                "free_log_std": True,
+                "log_std_clip_param": 0.05,
+            }
+        ).environment(normalize_actions=False, clip_actions=True),
+    ),
 }

@@ -43,7 +43,8 @@ class Policy:
         x, value = trunk(self.inputs.encode(graph), self.inputs.is_complex)
         if recurrent:
             x, policy_head, value_head = remember(x, layers, model, self.history)
-            x, value = layers.dense(x, policy_head), layers.dense(x, value_head)
+            value = layers.dense(x, value_head) if value_head in layers else None
+            x = layers.dense(x, policy_head)
         if with_value and value is not None:
             graph.output("value", value)
         return x

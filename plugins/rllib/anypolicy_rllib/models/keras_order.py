@@ -13,6 +13,7 @@ import numpy as np
 
 from anypolicy.plugin import Space, unsupported
 from anypolicy_rllib.models.inputs import Inputs, is_picture
+from anypolicy_rllib.reading import SavedPolicy
 from anypolicy_rllib.settings import Settings
 
 Shapes = Sequence[tuple[int, ...]]
@@ -169,6 +170,12 @@ def _deterministic_actor(config: Settings) -> list[Entry]:
     )
 
 
+def _early_sac_actor(actor: Settings) -> list[Entry]:
+    """Up to Ray 1.2 it followed an empty catalog model, of which only the value head has weights."""
+    hidden = _series("action_{}", len(actor.peek("fcnet_hiddens", [256, 256])))
+    return [entry for name in ["value_out", *hidden, "action_out"] for entry in _layer(name)]
+
+
 def _fits(entries: Sequence[Entry], shapes: Shapes) -> bool:
     """Whether the arrays have the right ranks, and each layer reads as many values as the last one gave."""
     if len(entries) > len(shapes):
@@ -187,9 +194,10 @@ def _fits(entries: Sequence[Entry], shapes: Shapes) -> bool:
 
 
 def name_weights(
-    arrays: Sequence[Any], algorithm: str | None, config: Settings, actor: Settings, inputs: Inputs | None
+    saved: SavedPolicy, config: Settings, actor: Settings, inputs: Inputs | None
 ) -> list[tuple[str, Any]]:
     """The names that graph mode would have given. `actor` is the model config of SAC's actor."""
+    arrays, algorithm = list(saved.weights.values()), saved.algorithm
     shapes, model = [np.shape(array) for array in arrays], config.under("model")
     if model.peek("use_attention"):
         raise unsupported(
@@ -212,6 +220,7 @@ def name_weights(
         "policy": (_models(model, shapes, inputs, False), [], whole),
         "DQN": (_models(model, shapes, inputs, hiddens), _q_heads(config), whole),
         "SAC": (_models(actor, shapes, inputs, False), [], then_critics),
+        "early SAC": ([(True, [])], _early_sac_actor(actor), then_critics),
         "DDPG": (
             _models(model, shapes, inputs, True) if preprocessed else [(True, [])],
             _deterministic_actor(config),
@@ -219,7 +228,7 @@ def name_weights(
         ),
     }
     if () in shapes:  # only SAC has a scalar: its temperature
-        tried = ["SAC"]
+        tried = ["early SAC", "SAC"] if saved.version < (1, 3) else ["SAC"]
     elif algorithm is None:
         tried = ["policy", "DQN", "DDPG"]
     else:

@@ -11,6 +11,7 @@ from anypolicy.plugin import Blueprint, Nested, Request, Space, Weights, box, le
 from anypolicy_rllib.actions import Scaling, is_integer_box
 from anypolicy_rllib.exploration import Exploration
 from anypolicy_rllib.models.algorithms import Policy
+from anypolicy_rllib.models.early_graphs import as_keras_models
 from anypolicy_rllib.models.history import History
 from anypolicy_rllib.models.inputs import RAM_SHAPE, Inputs
 from anypolicy_rllib.models.keras_order import name_weights
@@ -93,7 +94,7 @@ def _sac_actor(config: Settings, saved: SavedPolicy) -> Settings:
 
 
 def _layers(request: Request, saved: SavedPolicy, config: Settings, sac_actor: Settings) -> Layers:
-    stored = list(saved.weights.items())
+    stored = list(as_keras_models(saved.weights).items())
     if saved.is_eager and any(saved.config.get(key) is True for key in _MODULE_SWITCHES):
         return Layers(
             Weights(name_module_weights(list(saved.weights.values()), config.under("model"))), torch=False
@@ -101,10 +102,10 @@ def _layers(request: Request, saved: SavedPolicy, config: Settings, sac_actor: S
     if saved.is_eager:
         space = saved.observation_space
         inputs = None if space is None else Inputs.of(request, saved, space)
-        stored = name_weights(list(saved.weights.values()), saved.algorithm, config, sac_actor, inputs)
+        stored = name_weights(saved, config, sac_actor, inputs)
     elif not any("/" in name for name in saved.weights):
         return Layers(Weights(saved.weights), torch=True)
-    return Layers(Weights(canonical_weights(stored, saved.policy_id)), torch=False)
+    return Layers(Weights(canonical_weights(stored)), torch=False)
 
 
 def _family(layers: Layers, saved: SavedPolicy) -> str:

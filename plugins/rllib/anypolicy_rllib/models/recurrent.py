@@ -40,7 +40,8 @@ def _lstm(features: Tensor, layers: Layers, model: Settings, history: History) -
     extra, actions = width - features.size, action_width(graph.action_space)
     # Up to Ray 1.0, an index was fed as one number, and always together with the reward.
     as_number = extra == action_width(graph.action_space, encoded=False) + 1 != actions + 1
-    as_number = as_number and (extra != actions or model.peek("lstm_use_prev_action_reward") is True)
+    if as_number and extra == actions:  # as wide as a one-hot without the reward
+        as_number = model.peek("lstm_use_prev_action_reward") is True or model.get("lstm_use_prev_reward")
     if extra == actions == 1:
         reads_action = bool(model.get("lstm_use_prev_action"))
         reads_reward = bool(model.get("lstm_use_prev_reward"))

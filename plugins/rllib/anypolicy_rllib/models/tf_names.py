@@ -7,6 +7,7 @@ Keras named itself are numbered from 0 within their kind.
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from posixpath import commonpath
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,10 @@ _COUNTED = re.compile(rf"(?:.*/)?(dense|layer_normalization){_COUNTER}/(\w+)")
 _ATTENTION = re.compile(rf"((?:mha|pos_wise_mlp)_\d+){_COUNTER}/.*|(Variable){_COUNTER}")
 
 
-def canonical_weights(stored: Sequence[tuple[str, Any]], policy_id: str) -> dict[str, Any]:
+def canonical_weights(stored: Sequence[tuple[str, Any]]) -> dict[str, Any]:
     """The online network's weights. A target network repeats them all, and is dropped."""
-    names = [_without_counter(name.removeprefix(f"{policy_id}/")) for name, _ in stored]
+    policy_scope = commonpath([name for name, _ in stored])
+    names = [_without_counter(name.removeprefix(f"{policy_scope}/")) for name, _ in stored]
     arrays = [array for _, array in stored]
     entries, half = (
         [(name, np.shape(array)) for name, array in zip(names, arrays, strict=True)],
