@@ -108,6 +108,13 @@ class Tensor:
 
     def reduce(self, kind: str, axis: int = -1, *, keep: bool = False) -> "Tensor":
         """`kind` is "Sum", "Mean", "Max" or "Min"."""
+        last = self._axis(axis) == len(self.shape)
+        if kind in ("Sum", "Mean") and self.dtype == np.float32 and self._axis(axis) >= len(self.shape) - 1:
+            # ONNX Runtime's own sums round differently from row to row of a batch. Its products do not.
+            count = self.shape[axis]
+            shares = np.full((count, 1) if last else (1, count), 1 / count if kind == "Mean" else 1)
+            total = self.binary("MatMul", shares, swap=not last)
+            return total if keep else total.reshape(*np.delete(self.shape, axis))
         return self.op(f"Reduce{kind}", np.array([self._axis(axis)]), keepdims=int(keep))
 
     def argmax(self) -> "Tensor":
