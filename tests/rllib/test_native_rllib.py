@@ -25,6 +25,7 @@ def native(found, **options):
     [
         "rllib1.1-ppo-keras-filter",
         "rllib1.13-ppo-custom-model-torch",
+        "rllib1.13-dqn-parameter-noise-tf",
         "rllib2.9-ppo-attention-tf",
         "rllib2.61-ppo-custom-connector",
     ],

@@ -48,6 +48,9 @@ def _restore(policy: Any, state: Any) -> None:
     if policy.config["framework"] == "tf":
         weights = _renamed(weights, list(policy.get_weights()))
     policy.set_state({**state, key: weights} if key else weights)
+    if hasattr(getattr(policy, "exploration", None), "weights_are_currently_noisy"):
+        # Building leaves this set, and ParameterNoise would then subtract noise that it never added.
+        policy.exploration.weights_are_currently_noisy = False
 
     def named(arrays: Any) -> Dict[Any, Any]:
         return arrays if isinstance(arrays, dict) else dict(enumerate(arrays))
@@ -168,7 +171,10 @@ class PolicySession:
 
         pipeline = getattr(policy, "agent_connectors", None)
         self._tap = _EpisodeTap(worker) if pipeline is None else _ConnectorTap(pipeline)
-        policy.postprocess_trajectory = lambda batch, *_, **__: batch  # only training needs it
+        # Only training needs these, and ParameterNoise's changes the weights.
+        policy.postprocess_trajectory = lambda batch, *_, **__: batch
+        if getattr(policy, "exploration", None) is not None:
+            policy.exploration.postprocess_trajectory = lambda _, batch, *__, **___: batch
         env.start(worker.sample)
         self.restart()
         state = self.step(trial_observation(self.observation_space), 0.0, True, None, None)[2]

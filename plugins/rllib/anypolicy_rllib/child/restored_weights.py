@@ -27,7 +27,8 @@ def check_no_hidden_layers(network: Any) -> None:
 def _parameters(container: Iterable[Any]) -> Iterator[Any]:
     for item in container.values() if isinstance(container, dict) else container:
         if hasattr(item, "named_parameters"):
-            yield from item.parameters()
+            # A catalog model has a value branch even where it serves only as an encoder.
+            yield from (each for name, each in item.named_parameters() if "_value_branch" not in name)
 
 
 def _same(held: Any, stored: Any) -> bool:
