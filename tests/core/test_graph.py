@@ -7,6 +7,7 @@ from scipy import signal, special, stats
 
 from anypolicy import Actor, AnyPolicyError
 from anypolicy import graph as blocks
+from anypolicy.graph.layers import ACTIVATIONS
 from toys import lowered, weights
 
 
@@ -72,3 +73,15 @@ def test_layers_that_do_not_chain_and_nan_weights_are_refused():
         lowered(lambda graph: blocks.dense(graph.observation, weights(0, 5, 2)).argmax())
     with pytest.raises(AnyPolicyError, match="NaN"):
         lowered(lambda graph: blocks.dense(graph.observation, weights(0, 4, 2) * np.nan).argmax())
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+@pytest.mark.parametrize("width", [3, 16, 21])
+def test_a_rows_bits_do_not_depend_on_its_place_in_the_batch(name, width):
+    def step(graph):
+        hidden = blocks.activate(blocks.dense(graph.observation, weights(0, 4, width)), name)
+        return graph.output("logits", blocks.dueling(hidden.take([0]), hidden)).argmax()
+
+    agent, rows = lowered(step), 3 * weights(1, 301, 4)
+    whole, *parts = (agent.step(each, each[:, 0], {}).outputs["logits"] for each in [rows, *rows[:, None]])
+    np.testing.assert_array_equal(np.concatenate(parts), whole)

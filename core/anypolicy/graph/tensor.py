@@ -21,6 +21,11 @@ OPSET = 18
 SMALL_CONSTANT = 64
 """Constants with up to this many values stay inside a graph, where shape inference can read them."""
 
+# ONNX Runtime computes these with vector instructions, and what is left over at a batch's end with scalar
+# ones. Rows of whole vectors leave nothing over, so that a row's bits do not depend on its place.
+_ROUNDS_ITS_TAIL_DIFFERENTLY = ("Elu", "Selu", "Softplus", "Exp", "Log")
+_VECTOR_WIDTH = 16
+
 Operand: TypeAlias = "Tensor | Array | float"
 
 
@@ -41,6 +46,9 @@ class Tensor:
 
     def op(self, kind: str, *operands: "Tensor | Array | None", **attributes: Any) -> "Tensor":
         """Any ONNX operator with one result. Its attributes are ONNX's own, so they count the batch axis."""
+        if kind in _ROUNDS_ITS_TAIL_DIFFERENTLY and (spare := -self.size % _VECTOR_WIDTH):
+            padded = self.flatten().op("Pad", np.array([0, 0, 0, spare]))
+            return padded.op(kind, **attributes).slice(0, self.size).reshape(*self.shape)
         return self.graph.nodes.add(self.graph, kind, [self, *operands], attributes)[0]
 
     def binary(self, kind: str, other: Operand, *, swap: bool = False) -> "Tensor":
