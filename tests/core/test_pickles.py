@@ -95,3 +95,11 @@ def test_decompression_stops_at_the_limit(monkeypatch):
         archive.writestr("zeros", bytes(5000))
     with pytest.raises(AnyPolicyError, match="limit"):
         open_zip(file, "x")
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_reading_can_stop_at_a_top_level_key(protocol):
+    wanted = {"inner": {"stop": 1, "more": 2}, "value": "other"}
+    data = pickle.dumps({**wanted, "stop!": list(range(50_000)), "after": 0}, protocol)
+    assert unpickle(data[:-9], "x", stop_at="stop!") == wanted
+    assert unpickle(pickle.dumps(wanted, protocol), "x", stop_at="stop") == wanted

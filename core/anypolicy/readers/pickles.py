@@ -22,12 +22,16 @@ from anypolicy.spaces import Array
 PersistentLoad = Callable[[Any], Any]
 
 
-def unpickle(source: bytes | BinaryIO, name: object, persistent: PersistentLoad | None = None) -> Any:
-    """Read one pickle. `name` is for messages; `persistent` resolves persistent ids."""
+def unpickle(
+    source: bytes | BinaryIO, name: object, persistent: PersistentLoad | None = None, *, stop_at: str = ""
+) -> Any:
+    """Read one pickle. `name` is for messages; `persistent` resolves persistent ids.
+
+    If the pickle is a dict with the key `stop_at`, that entry and all after it are left unread.
+    """
     try:
-        value = _InertUnpickler(
-            io.BytesIO(source) if isinstance(source, bytes) else source, persistent
-        ).load()
+        file = io.BytesIO(source) if isinstance(source, bytes) else source
+        value = _InertUnpickler(file, persistent, stop_at).load()
         _check_size(value)
     except AnyPolicyError as error:
         raise CheckpointError(f"{name}: {error}") from error
@@ -82,11 +86,13 @@ _BUILT: dict[str, Callable[..., Any]] = {
 
 class _InertUnpickler(pickle._Unpickler):
     stack: list[Any]
+    metastack: list[list[Any]]
     read: Callable[[int], bytes]
     readinto: Callable[[bytearray], int]
 
-    def __init__(self, file: BinaryIO, persistent: PersistentLoad | None) -> None:
+    def __init__(self, file: BinaryIO, persistent: PersistentLoad | None, stop_at: str) -> None:
         super().__init__(file)
+        self.stop_at = stop_at
         start = file.tell()
         self.size, self.operations = file.seek(0, io.SEEK_END) - file.seek(start), 0
         self.unfilled: dict[int, Array] = {}
@@ -140,6 +146,12 @@ class _InertUnpickler(pickle._Unpickler):
             raise EOFError("an array is cut short")
         self.stack.append(data)
 
+    def check_text(self) -> None:
+        is_top_key = len(self.metastack) == 1 and len(self.metastack[0]) == 1 and len(self.stack) % 2
+        if self.stop_at and self.stack[-1] == self.stop_at and is_top_key:
+            entries = dict(zip(self.stack[::2], self.stack[1::2], strict=False))
+            raise pickle._Stop({**self.metastack[0][0], **entries})  # type: ignore[attr-defined]
+
     def check_tuple(self) -> None:
         """Hashing a deep or much-shared tuple would overflow the stack or never end."""
         inner = [self.tuples[id(item)] for item in self.stack[-1] if id(item) in self.tuples]
@@ -152,6 +164,7 @@ class _InertUnpickler(pickle._Unpickler):
 
 def _guarded(opcode: int, load: Callable[[Any], None]) -> Callable[[Any], None]:
     makes_tuple = bytes([opcode]) in (pickle.TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3)
+    makes_text = bytes([opcode]) in (pickle.BINUNICODE, pickle.SHORT_BINUNICODE)
 
     def run(self: _InertUnpickler) -> None:
         self.operations += 1
@@ -160,6 +173,8 @@ def _guarded(opcode: int, load: Callable[[Any], None]) -> Callable[[Any], None]:
         load(self)
         if makes_tuple:
             self.check_tuple()
+        elif makes_text:
+            self.check_text()
 
     return run
 

@@ -74,7 +74,7 @@ def _iteration(files: Files, location: Location, checkpoint: Checkpoint) -> floa
     """Newer folders are numbered by save, not by iteration, but their state knows it."""
     if file := find_state(files, location.root, "algorithm_state"):
         try:
-            return number(read_state(files, file).get("training_iteration", checkpoint.number))
+            return number(read_state(files, file, whole=True).get("training_iteration", checkpoint.number))
         except CheckpointError:  # training may still be writing it
             return None
     return checkpoint.number if location.layout == "single file" else None

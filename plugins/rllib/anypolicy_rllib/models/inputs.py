@@ -136,11 +136,7 @@ def _sorts_keys(request: Request, saved: SavedPolicy, space: Space) -> bool:
         return True
     if given := request.option("dict_order"):
         return bool(request.fact("dict_order", given, "option") == "sorted")
-    either = sizes(space, True) == sizes(space, False)
-    order = "sorted" if either and saved.version >= (2, 0) else "space"
-    if either:
-        request.note(
-            "The Dict observation's keys are not sorted. RLlib sorted them if the environment gave plain "
-            f"dicts, but not if it gave OrderedDicts. This agent has dict_order={order!r}."
-        )
-    return request.fact("dict_order", order, "the space") == "sorted"
+    if sizes(space, True) == sizes(space, False):
+        about = "'sorted' if the environment gave plain dicts, 'space' if it gave OrderedDicts"
+        return request.ask("dict_order", about, "sorted" if saved.version >= (2, 0) else "space") == "sorted"
+    return request.fact("dict_order", "space", "the sizes of the space's parts") == "sorted"

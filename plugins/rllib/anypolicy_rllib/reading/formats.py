@@ -24,8 +24,8 @@ def require_state(files: Files, folder: Path, stem: str) -> Path:
     return find_state(files, folder, stem) or files.require(folder, f"{stem}.pkl")
 
 
-def read_state(files: Files, file: Path) -> dict[Any, Any]:
-    """A pickled or msgpack dict."""
+def read_state(files: Files, file: Path, *, whole: bool = False) -> dict[Any, Any]:
+    """A pickled or msgpack dict, by default only up to a replay buffer, which can dwarf the rest."""
     with files.open(file) as stream:
         if file.suffix.lower().startswith(".msgp"):
             state = _unpack(stream.read(), file)
@@ -33,7 +33,7 @@ def read_state(files: Files, file: Path) -> dict[Any, Any]:
             raise unsupported(f"{file.name} is in torch's own format, which only early RLModules used")
         else:
             stream.seek(0)
-            state = unpickle(stream, file)
+            state = unpickle(stream, file, stop_at="" if whole else "local_replay_buffer")
     if not isinstance(state, dict) and not as_dict(state):
         raise CheckpointError(f"{file} does not hold what RLlib writes there. Copy the checkpoint again.")
     return as_dict(state)
