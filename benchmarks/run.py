@@ -171,8 +171,8 @@ def evaluate() -> Iterator[Row]:
         min(best.values()),
         25,
     )
-    ours = pong().ours("evaluate", episodes=32, rounds=2).value
-    yield faster("evaluate, RLlib 1.1 Pong", ours, pong().theirs("evaluate").value, 2.5)
+    ours, other = pong().ours("evaluate", episodes=32, rounds=2).value, pong().theirs("evaluate").value
+    yield faster("evaluate, RLlib 1.1 Pong", ours, other, 2.5)
 
 
 def start() -> Iterator[Row]:
@@ -233,6 +233,8 @@ def scale() -> Iterator[Row]:
             4,
             True,
         )
+    small, large = (contest.ours("evaluate", episodes=512, rounds=1).value for contest in sized)
+    yield Row("10x the weights: evaluate", micro(large), micro(small), large / small, 11, True)
     small, large = (contest.ours("act").value for contest in sized)
     yield Row("10x the weights: Actor.act", micro(large), micro(small), large / small, 11, True)
 

@@ -40,7 +40,7 @@ def environment(path: str, options: str) -> float:
     env, actor, actions = gymnasium.make("CartPole-v1"), anypolicy.Actor(load(path, options)), []
     observation, done = env.reset(seed=0)[0], False
     while not done:
-        actions.append(actor.act(observation, 1.0))
+        actions.append(np.int64(actor.act(observation, 1.0)))
         observation, _, terminated, truncated, _ = env.step(actions[-1])
         done = terminated or truncated
 

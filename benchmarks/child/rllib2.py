@@ -11,22 +11,24 @@ torch.set_num_threads(1)
 torch.set_grad_enabled(False)
 
 
-def bare_module(path: str) -> Any:
-    from ray.rllib.core.rl_module.rl_module import RLModule
-
-    module = RLModule.from_checkpoint(path + "/learner_group/learner/rl_module/default_policy")
-    return lambda batch: module.forward_inference({"obs": torch.from_numpy(batch)})[
-        "action_dist_inputs"
-    ].argmax(1)
+def choose(module: Any, batch: Any) -> Any:
+    return module.forward_inference({"obs": torch.from_numpy(batch)})["action_dist_inputs"].numpy().argmax()
 
 
 def start(path: str) -> None:
-    bare_module(path)(np.zeros((1, 4), np.float32))
+    from ray.rllib.core.rl_module.rl_module import RLModule
+
+    module = RLModule.from_checkpoint(path + "/learner_group/learner/rl_module/default_policy")
+    choose(module, np.zeros((1, 4), np.float32))
 
 
 def act(path: str) -> float:
-    choose, observation = bare_module(path), np.zeros(4, np.float32)
-    return per_call(lambda: choose(observation[None]).item())
+    from ray.rllib.algorithms.algorithm import Algorithm
+
+    # The env runner's copy has no value tower, which the learner's computes as well.
+    module, observation = Algorithm.from_checkpoint(path).env_runner.module, np.zeros((1, 4), np.float32)
+    with torch.inference_mode():
+        return per_call(lambda: choose(module, observation))
 
 
 def evaluate(path: str) -> float:

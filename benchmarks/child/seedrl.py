@@ -27,8 +27,12 @@ def chooser(path: str) -> Any:
         output, state = network((action, EnvOutput(reward, done, observation)), state)
         return [output.action, state]
 
+    tensors = [tf.constant(each) for each in (reward, done, observation)]
+    traced = step.get_concrete_function(kept[0], *tensors, kept[1])
+
     def choose() -> Any:
-        kept[:] = step(kept[0], reward, done, observation, kept[1])
+        """The quickest way in: a traced function, given tensors that already exist."""
+        kept[:] = traced(kept[0], *tensors, kept[1])
         return kept[0].numpy()
 
     return choose

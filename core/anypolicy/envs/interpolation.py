@@ -36,7 +36,8 @@ class Bilinear:
         upper, lower = (left * self.across[0] + right * self.across[1]) * self.down
         axes = None if self.blur is None else (0, 1)
         resized: Array = (upper + lower).astype(np.uint8).reshape(self.shape)
-        return np.maximum(resized, picture.min(axes), out=resized)
+        result: Array = np.maximum(resized, picture.min(axes), out=resized)
+        return result
 
 
 def _neighbours(positions: Array, size: int) -> tuple[Array, Array]:

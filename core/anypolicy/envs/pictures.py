@@ -1,6 +1,5 @@
 """Wrappers that change pictures, which are [height, width] or [height, width, channels]."""
 
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, Literal
@@ -120,7 +119,7 @@ class Stack(gymnasium.Wrapper[Any, Any, Any, Any]):
         shape = (height, width, frames * (channels[0] if channels else 1))
         self.observation_space = box(space.low.min(), space.high.max(), shape, space.dtype)
         self.count = frames
-        self.frames: deque[Array] = deque(maxlen=frames)
+        self.stacked = np.zeros(shape, space.dtype)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
         frame, info = self.env.reset(seed=seed, options=options)
@@ -131,8 +130,11 @@ class Stack(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self._push(frame, self.count if info.get(RESTART) else 1), reward, terminated, truncated, info
 
     def _push(self, frame: Array, times: int) -> Array:
-        self.frames.extend([np.atleast_3d(frame)] * times)
-        return np.concatenate(self.frames, axis=2)
+        flat, depth = self.stacked.reshape(-1), self.stacked.shape[2] // self.count
+        for _ in range(times):
+            flat[:-depth] = flat[depth:]  # one move shifts every pixel's channels
+            self.stacked[..., -depth:] = np.atleast_3d(frame)
+        return self.stacked.copy()
 
 
 class _Picked(gymnasium.ObservationWrapper[Any, Any, Any]):

@@ -2,8 +2,13 @@
 
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,12 +21,23 @@ T = TypeVar("T")
 
 
 def in_tensorflow(extra: str, function: Callable[..., T], *arguments: Any) -> T:
-    """Call a module-level function that imports TensorFlow, in the helper process.
+    """Call a module-level function that imports modules of TensorFlow, in the helper process.
 
-    The caller is spared TensorFlow's memory, its logging and its crashes on damaged files.
+    The caller is spared TensorFlow's memory, its logging and its crashes on damaged files. The `tf.`
+    namespace stays empty there: filling it takes three times as long as importing a reader.
     """
     require("tensorflow", extra, "The first load of this checkpoint")
-    return in_helper(function, *arguments)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(import_module, "anypolicy.graph")  # the caller needs this next
+        answer: T = in_helper(_with_bare_package, function, *arguments)
+    return answer
+
+
+def _with_bare_package(function: Callable[..., T], *arguments: Any) -> T:
+    if "tensorflow" not in sys.modules and (spec := find_spec("tensorflow")):
+        sys.modules["tensorflow"] = module_from_spec(spec)
+        import_module("tensorflow.python.pywrap_tensorflow")
+    return function(*arguments)
 
 
 def read_bundle(files: Files, prefix: Path, extra: str, skip: str = "(?!)") -> dict[str, Any]:
@@ -43,19 +59,20 @@ def bundle_files(files: Files, prefix: Path) -> dict[str, Path]:
 
 
 def _read(parts: dict[str, Path], skip: str, name: str) -> dict[str, Any]:
-    import tensorflow as tf
+    from tensorflow.python.framework.errors_impl import OpError
+    from tensorflow.python.training.py_checkpoint_reader import NewCheckpointReader
 
     # TensorFlow reads a prefix as a glob and in one letter case, so it gets plain names.
     with tempfile.TemporaryDirectory() as scratch:
         for suffix, path in parts.items():
             _link(path, Path(scratch, f"bundle.{suffix}"))
         try:
-            reader = tf.compat.v1.train.NewCheckpointReader(os.path.join(scratch, "bundle"))
+            reader = NewCheckpointReader(os.path.join(scratch, "bundle"))
             shapes = reader.get_variable_to_shape_map()
-            values = sum(tf.TensorShape(shape).num_elements() for shape in shapes.values())
+            values = sum(map(prod, shapes.values()))
             check_limit(4 * values, MAX_FILE_BYTES, f"bytes in {name}")
             return {key: reader.get_tensor(key) for key in sorted(shapes) if not re.search(skip, key)}
-        except (tf.errors.OpError, RuntimeError, ValueError, IndexError) as error:
+        except (OpError, RuntimeError, ValueError, IndexError) as error:
             why = str(error).replace(os.path.join(scratch, "bundle"), name)[:200]
             raise CheckpointError(
                 f"{name} is truncated or damaged ({why}). Copy it again or, if training is still writing it, "

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -21,9 +22,11 @@ log = logging.getLogger("anypolicy")
 
 
 def make_job(agent: Agent, env: Any, env_kwargs: Mapping[str, Any] | None, *settings: Any) -> Job:
-    job = Job(agent, EnvSource.resolve(checked_agent(agent).environment, env, env_kwargs), *settings)
-    job.env.announce()
-    return job
+    source = EnvSource.resolve(checked_agent(agent).environment, env, env_kwargs)
+    source.announce()
+    if source.is_id:  # our loop always resets first, so that check would only cost time at each step
+        source = replace(source, origin=replace(source.origin, order_enforce=False))
+    return Job(agent, source, *settings)
 
 
 def run_episode(

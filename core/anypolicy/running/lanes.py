@@ -6,8 +6,6 @@ from math import prod
 from operator import call
 from typing import Any, Protocol
 
-from gymnasium.spaces import Discrete
-
 from anypolicy.envs.recipe import Restart
 from anypolicy.envs.wrapping import Env, preprocessing_of
 from anypolicy.errors import EpisodeError, UsageError
@@ -129,9 +127,7 @@ def make_envs(job: Job, episodes: int) -> list[Env]:
 
 def _rows(space: Space, actions: Sequence[Array]) -> Sequence[Any]:
     """Each lane's action, in memory of its own: an environment may keep it."""
-    if isinstance(space, Discrete):
-        return actions[0].tolist()  # type: ignore[no-any-return]
-    if space.shape is not None:
+    if space.shape is not None:  # an index stays numpy's, which Gymnasium checks sooner than an int
         return list(actions[0].copy())
     columns = [_rows(leaf, [values]) for leaf, values in zip(leaves(space).values(), actions, strict=True)]
     return [join(space, row) for row in zip(*columns, strict=True)]

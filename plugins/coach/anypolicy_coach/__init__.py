@@ -50,15 +50,12 @@ def anypolicy_checkpoints(request: Request) -> list[Checkpoint]:
 
 @hookimpl
 def anypolicy_load(request: Request, checkpoint: Checkpoint) -> Blueprint:
-    from concurrent.futures import ThreadPoolExecutor
-
     from anypolicy_coach.stored import read_graph
 
-    with ThreadPoolExecutor(1) as pool:  # onnx is imported here while the helper imports TensorFlow
-        nodes = pool.submit(read_graph, request.files, checkpoint.path)
-        from anypolicy_coach.blueprint import make_blueprint
+    nodes = read_graph(request.files, checkpoint.path)
+    from anypolicy_coach.blueprint import make_blueprint  # needs onnx, which was imported meanwhile
 
-    return make_blueprint(request, checkpoint.path, nodes.result())
+    return make_blueprint(request, checkpoint.path, nodes)
 
 
 @hookimpl

@@ -52,9 +52,9 @@ def reachable(roots: Iterable[str], neighbours: Callable[[str], Iterable[str]]) 
 
 
 def _read(path: Path) -> Nodes:
-    import tensorflow as tf
+    from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 
-    meta = tf.compat.v1.MetaGraphDef()
+    meta = MetaGraphDef()
     damaged = CheckpointError(
         f"The graph {path} is truncated or damaged. Copy it again or, if training is still writing it, use "
         "an earlier checkpoint."
@@ -103,13 +103,13 @@ def _shape(shape: Any) -> Shape:
 
 
 def _attribute(attribute: Any) -> Any:
-    import tensorflow as tf
+    from tensorflow.python.framework import dtypes, tensor_util
 
     match attribute.WhichOneof("value"):
         case "tensor":
-            return tf.make_ndarray(attribute.tensor)
+            return tensor_util.MakeNdarray(attribute.tensor)
         case "type":
-            return tf.as_dtype(attribute.type).name
+            return dtypes.as_dtype(attribute.type).name
         case "list":
             return tuple(attribute.list.i)
         case "s":

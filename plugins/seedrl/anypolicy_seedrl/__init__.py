@@ -30,9 +30,12 @@ def anypolicy_checkpoints(request: Request) -> Sequence[Checkpoint]:
 
 @hookimpl
 def anypolicy_load(request: Request, checkpoint: Checkpoint) -> Blueprint:
-    from anypolicy_seedrl.networks import rebuild
+    from anypolicy_seedrl.stored import read
 
-    return rebuild(request, checkpoint)
+    stored = read(request, checkpoint.path)
+    from anypolicy_seedrl.networks import rebuild  # needs onnx, which was imported meanwhile
+
+    return rebuild(request, stored)
 
 
 @hookimpl
