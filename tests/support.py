@@ -99,6 +99,6 @@ LAYOUTS = [
         "rllib1.13-ppo-lstm-tf2",
         "coach1.0-dqn-cartpole",
         "seedrl-vtrace-cartpole-lstm",
-        "sb3-2.9-td3-vecnormalize",
+        "sb3-2.9-a2c-dict-norm-keys",
     )
 ]
