@@ -94,6 +94,13 @@ def test_a_missing_extra_says_what_to_install(cli, monkeypatch, empty_cache):
     assert "anypolicy[seedrl]" in cli("backends").out
 
 
+def test_a_stored_game_without_the_atari_extra_names_it():
+    script = "import sys; sys.modules['ale_py'] = None; from anypolicy.cli import main; main()"
+    command = [sys.executable, "-c", script, "eval", case("rllib1.1-ppo-mspacman-lstm-tf").checkpoint]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and "anypolicy[atari]" in done.stderr
+
+
 def test_spaces_can_be_typed():
     assert parse_space("box(-1, [1, inf])") == spaces.Box(-1, np.float32([1, "inf"]))
     wanted = spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(0, 255, (2, 1), "uint8"))

@@ -65,7 +65,16 @@ def outcomes(record_property, empty_cache):
     record_property("outcomes", dict(counted))
 
 
-@pytest.mark.parametrize("case", LAYOUTS, ids=str)
+OTHER_KINDS_OF_FILE = [
+    "rllib2.61-ppo-msgpack",
+    "rllib2.2-ppo-tf-lstm-filter",
+    "coach1.0-clippedppo-cartpole-normalized",
+    "seedrl-ppo-continuous",
+    "sb3-1.6-ppo-shared-net",
+]
+
+
+@pytest.mark.parametrize("case", [*LAYOUTS, *map(case, OTHER_KINDS_OF_FILE)], ids=str)
 def test_each_file_of_a_checkpoint(case, tmp_path, outcomes):
     copy = case.copy(tmp_path)
     for file in files_read(copy):
@@ -88,3 +97,32 @@ def test_a_file_to_verify_against(name, tmp_path, outcomes):
         tmp_path / name, lambda: anypolicy.verify(example.checkpoint, tmp_path / name, max_steps=5), outcomes
     )
     assert outcomes["CheckpointError"]
+
+
+def test_a_keras_export(tmp_path, outcomes):
+    copy = case("rllib1.1-ppo-keras").copy(tmp_path)
+    file = copy.folder / "exported-right.h5"
+    try_damage(file, lambda: anypolicy.verify(copy.checkpoint, file), outcomes)
+    assert outcomes["CheckpointError"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "result.json",
+            "".join(f'{{"training_iteration": {i}, "episode_reward_mean": 9.5}}\n' for i in range(30)),
+        ),
+        (
+            "progress.csv",
+            "training_iteration,episode_reward_mean\n" + "".join(f"{i},9.5\n" for i in range(30)),
+        ),
+    ],
+    ids=["json", "csv"],
+)
+def test_a_log(name, text, tmp_path, outcomes):
+    run = case("rllib1.13-ppo-cartpole-solved").copy(tmp_path).folder / "run"
+    (run / name).write_text(text)
+    assert anypolicy.inspect(run)["checkpoints"][0]["score"] == 9.5
+    try_damage(run / name, lambda: anypolicy.inspect(run), outcomes)
+    assert outcomes["read"]

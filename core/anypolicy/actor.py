@@ -137,7 +137,7 @@ class Actor:
     def _take_context(self, reward: float | None, previous_action: Nested) -> None:
         if self._reads_reward:
             self._stepper.rewards[0] = _checked_reward(reward) if self._wants_reward else 0.0
-        if previous_action is not None:
+        if previous_action is not None and (self._chosen_known or self._wants_reward):  # not a first step
             self._remember(previous_action)
         if self._generator is not None and (noise := self._stepper.noise) is not None:
             noise[0] = self._generator.standard_normal(noise.shape[1])

@@ -43,7 +43,7 @@ def test_first_reward_is_ignored_and_later_ones_are_required():
     with pytest.raises(AnyPolicyError, match="finite"):
         actor.act(OBSERVATION, float("nan"))
     actor.reset()
-    assert np.array_equal(actor.step(OBSERVATION, 5.0).outputs["logits"], first)
+    assert np.array_equal(actor.step(OBSERVATION, 5.0, previous_action=1).outputs["logits"], first)
 
 
 def test_carry_over_keeps_the_action_and_needs_the_reward_after_a_reset():

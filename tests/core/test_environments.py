@@ -141,3 +141,19 @@ def test_an_old_gym_environment_plays_as_the_new_one_does(interface):
 
     old = evaluate(Scripted(), V21 if interface == "0.21" else V26, episodes=5)
     assert old.episodes == evaluate(Scripted(), episodes=5).episodes
+
+
+def test_stored_settings_reach_a_factory_that_takes_a_config(caplog):
+    agent = walker(id="my_lake", kwargs={"is_slippery": False})
+    made = make_env(agent, lambda env_config: gymnasium.make("FrozenLake-v1", **env_config), map_name="4x4")
+    assert made.spec.kwargs == {"is_slippery": False, "map_name": "4x4"}
+    make_env(agent, lambda: gymnasium.make("FrozenLake-v1"))
+    assert "We do not apply them" in caplog.text
+
+
+def test_stored_settings_reach_an_id_that_the_callers_module_registers(tmp_path, monkeypatch):
+    entry_point = gymnasium.spec("FrozenLake-v1").entry_point
+    (tmp_path / "ponds.py").write_text(f"import gymnasium\ngymnasium.register('Pond-v0', {entry_point!r})")
+    monkeypatch.syspath_prepend(tmp_path)
+    agent = walker(id="ponds:Pond-v0", kwargs={"is_slippery": False})
+    assert make_env(agent, "ponds:Pond-v0").spec.kwargs["is_slippery"] is False

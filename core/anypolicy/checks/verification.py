@@ -13,7 +13,7 @@ from anypolicy.checks.inputs import Inputs, RandomEnv
 from anypolicy.checks.replay import Agreement, Expected, Replay, replay, steps_of
 from anypolicy.engine.agent import GraphAgent
 from anypolicy.envs import registry
-from anypolicy.errors import UsageError, listing
+from anypolicy.errors import UnsupportedError, UsageError, listing
 from anypolicy.exports.backend import is_onnx
 from anypolicy.host import host
 from anypolicy.loading.load import choose, list_checkpoints, load_request, make_request, reading
@@ -56,9 +56,11 @@ def verify(
                 "trust_code=True (--trust-code), with python= naming an interpreter that has the framework. "
                 "To check a file instead, pass against= (--against)."
             )
-        ours = load_request(
-            make_request(path, **load_options | {"trust_code": False, "code": None, "python": None})
-        )
+        as_data = load_options | {"trust_code": False, "code": None, "python": None}
+        try:
+            ours = load_request(make_request(path, **as_data))
+        except UnsupportedError as error:
+            raise UsageError(f"There is no agent of ours to set against the framework's. {error}") from error
         return _side_by_side(ours, load_request(request), request, tasks, max_steps)
 
     file = request.files.check(locate(against))

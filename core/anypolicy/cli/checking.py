@@ -50,13 +50,12 @@ def verify(
 def export(
     path: flags.CheckpointPath,
     options: dict[str, Any],
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The same as --output.")] = None,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path("policy.onnx"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
     overwrite: flags.Overwrite = False,
     as_json: flags.Json = False,
 ) -> None:
     """Write one self-contained ONNX file that acts as the checkpoint does."""
-    target = checked_target(file or output, overwrite)
+    target = checked_target(output, overwrite)
     with redirect_stdout(sys.stderr):
         anypolicy.export(load_and_say(path, options)[0], target, overwrite=overwrite)
     if as_json:

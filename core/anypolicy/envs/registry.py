@@ -28,6 +28,12 @@ def find(env_id: str) -> EnvSpec | None:
     return _registered(env_id) or _retired_atari(env_id) or _successor(env_id)
 
 
+def same_task(stored_id: str | None, spec: EnvSpec) -> bool:
+    """Whether a stored id names this environment, in any version, so that its stored settings apply."""
+    stored = find(stored_id.rpartition(":")[2]) if stored_id else None
+    return stored is not None and stored.name == spec.name
+
+
 def is_stock(spec: EnvSpec) -> bool:
     return str(spec.entry_point).startswith(("gymnasium.", "ale_py"))
 
@@ -62,3 +68,8 @@ def _retired_atari(env_id: str) -> EnvSpec | None:
     if kind == "Deterministic":
         changes["frameskip"] = 3 if game == "SpaceInvaders" else 4
     return replace(spec, id=env_id, kwargs={**spec.kwargs, **changes})
+
+
+def atari_hint(env_id: str) -> str:
+    maybe_atari = "-v" in env_id and find_spec("ale_py") is None
+    return " Atari games come with the extra anypolicy[atari]." if maybe_atari else ""

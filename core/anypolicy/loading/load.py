@@ -162,7 +162,7 @@ def reading(request: Request) -> Iterator[None]:
         yield
     except UnsupportedError as error:
         if request.missing:  # a stand-in may be what did not fit
-            raise UnsupportedError(f"{error}\n{request.missing_facts()}") from error
+            raise UnsupportedError(f"{request.missing_facts()}\nAs things stand: {error}") from error
         raise
     except AnyPolicyError:
         raise

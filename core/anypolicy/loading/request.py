@@ -41,6 +41,8 @@ class Request:
     notes: list[str] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
     """For each fact that stops the load, a line that asks for it."""
+    env_trouble: str = ""
+    """Why the stored environment could not supply spaces."""
     options_read: set[str] = field(default_factory=set)
 
     def option(self, name: str, default: Any = None) -> Any:
@@ -117,9 +119,10 @@ class Request:
 
     def missing_facts(self) -> MissingFactsError:
         lines = "".join(f"\n  {line}" for line in self.missing.values())
+        trouble = f" {self.env_trouble}" if self.env_trouble and "_space: " in lines else ""
         return MissingFactsError(
             f"The files at {self.path} do not say:{lines}\nGive each as an option. For those with a default, "
-            "assume_defaults=True (--assume-defaults) takes it."
+            f"assume_defaults=True (--assume-defaults) takes it.{trouble}"
         )
 
     def look(self, kind: str, *arguments: str) -> Any:
@@ -137,12 +140,12 @@ class Request:
         recipe = EnvRecipe(stored_id or None, json.loads(kwargs))
         if self.env is not None:
             return EnvSource.resolve(recipe, self.env, self.env_kwargs).describe("env")
-        if not stored_id or registry.find(stored_id) is None:
+        if not stored_id:
             return None
         try:
             return EnvSource.resolve(recipe, None, self.env_kwargs).describe(
                 f"stored environment {stored_id}"
             )
         except UsageError as error:
-            self.note(str(error))
+            self.env_trouble = str(error)
             return None
