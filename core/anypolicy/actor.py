@@ -11,12 +11,10 @@ from gymnasium.spaces import Box, Discrete
 from anypolicy.agent import Agent, Nested, checked_agent
 from anypolicy.envs.recipe import Restart
 from anypolicy.errors import UsageError, listing
-from anypolicy.observations import checked_leaves
+from anypolicy.observations import checked_leaves, quick_writer
 from anypolicy.seeds import checked_seed, noise_generator
 from anypolicy.spaces import Array, Space, join, leaves
 from anypolicy.stepper import Stepper
-
-_SHORT_VECTOR = 48  # up to here, Python sums a vector sooner than numpy starts
 
 
 class Step(NamedTuple):
@@ -50,12 +48,7 @@ class Actor:
         self._rows = [values[0, ...] for values in stepper.observations.values()]
         self._action = _action_reader(agent.action_space, list(stepper.actions.values()))
         self._chosen_known = False
-
-        # An array with the space's own shape and type needs no more checks than one for NaN.
-        space, self._row = agent.observation_space, self._rows[0]
-        self._shape = space.shape if isinstance(space, Box) else None
-        self._dtype = self._row.dtype
-        self._short = self._row.ndim == 1 and self._row.size <= _SHORT_VECTOR
+        self._write = quick_writer(agent.observation_space, iter(self._rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy needs buffers of its own: ours are bound to the runtime."""
@@ -79,14 +72,7 @@ class Actor:
 
         `reward` is the latest one. `previous_action` is what was really played, if not the last action.
         """
-        if (
-            type(observation) is np.ndarray
-            and observation.shape == self._shape
-            and observation.dtype is self._dtype
-            and (isfinite(sum(observation.tolist())) if self._short else _finite(observation))
-        ):
-            self._row[...] = observation
-        else:
+        if not self._write(observation):
             self._take_observation(observation)
         if not self._plain or previous_action is not None:
             self._take_context(reward, previous_action)
@@ -98,7 +84,8 @@ class Actor:
         self, observation: Nested, reward: float | None = None, *, previous_action: Nested = None
     ) -> Step:
         """As `act`, with the network's outputs and the state after the step."""
-        self._take_observation(observation)
+        if not self._write(observation):
+            self._take_observation(observation)
         self._take_context(reward, previous_action)
         self._stepper.step()
         self._chosen_known = True
@@ -157,10 +144,6 @@ class Actor:
             if field.rescaled and isinstance(space, Box):
                 value = 2 * (value - space.low) / (space.high - space.low) - 1
             self._stepper.state[field.name][0] = value.reshape(field.shape)
-
-
-def _finite(observation: Array) -> bool:
-    return observation.dtype.kind != "f" or bool(np.isfinite(observation).all())
 
 
 def _checked_reward(reward: float | None) -> float:

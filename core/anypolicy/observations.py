@@ -1,6 +1,6 @@
 """Checking observations on their way into an agent, and diagnosing the usual mistakes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import isfinite
 from typing import Any, Literal
 
@@ -9,6 +9,8 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from anypolicy.errors import UsageError, listing
 from anypolicy.spaces import Array, Space, children, dtype_of, leaves, shape_of, split
+
+_SHORT_VECTOR = 48  # up to here, Python sums a vector sooner than numpy starts
 
 
 def checked_leaves(space: Space, value: Any, name: str = "observation") -> list[Array]:
@@ -22,6 +24,46 @@ def checked_leaves(space: Space, value: Any, name: str = "observation") -> list[
             )
             raise UsageError(f"Got the whole {source}. Pass only its first item.") from None
         raise
+
+
+def quick_writer(space: Space, rows: Iterator[Array]) -> Callable[[Any], bool]:
+    """A call that copies one ordinary observation into a row for each leaf.
+
+    It returns False for anything that needs `checked_leaves`' closer look.
+    """
+    if (parts := children(space)) is not None:
+        writers = [(key, quick_writer(part, rows)) for key, part in parts]
+        kind, size = dict if isinstance(space, Mapping) else tuple, len(parts)
+
+        def write_parts(value: Any) -> bool:
+            try:
+                return isinstance(value, kind) and len(value) == size and all(w(value[k]) for k, w in writers)
+            except KeyError:
+                return False
+
+        return write_parts
+
+    row = next(rows)
+    shape, dtype, ndarray = row.shape, row.dtype, np.ndarray
+    if isinstance(space, Discrete):
+        choices = range(int(space.start), int(space.start + space.n))
+
+        def write_index(value: Any) -> bool:
+            if known := isinstance(value, int | np.integer) and int(value) in choices:
+                row[...] = value
+            return known
+
+        return write_index
+
+    short = isinstance(space, Box) and row.ndim == 1 and row.size <= _SHORT_VECTOR
+
+    def write_array(value: Any) -> bool:
+        if type(value) is not ndarray or value.shape != shape or value.dtype is not dtype:
+            return False
+        row[...] = value
+        return isfinite(sum(value.tolist())) if short else all_valid(space, value)
+
+    return write_array
 
 
 def write_rows(space: Space, observations: Sequence[Any], targets: Sequence[Array]) -> bool:

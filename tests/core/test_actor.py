@@ -116,7 +116,7 @@ PICTURE = Box(0, 255, (6, 5, 4), np.uint8)
         (PICTURE, np.full((6, 5, 4), 0.5), "0..255"),
         (Discrete(3), 3, "outside"),
         (Discrete(3), -1, "outside"),
-        (MultiDiscrete([2, 2]), [0, 2], "outside"),
+        (MultiDiscrete([2, 2]), np.array([0, 2]), "outside"),
         (Dict(a=Discrete(2)), {"b": 0}, "lacks the key a"),
         (Tuple([Discrete(2), Discrete(2)]), ((0, 1), {}), "pair from env.reset"),
     ],
