@@ -173,6 +173,12 @@ def evaluate() -> Iterator[Row]:
     )
     ours, other = pong().ours("evaluate", episodes=32, rounds=2).value, pong().theirs("evaluate").value
     yield faster("evaluate, RLlib 1.1 Pong", ours, other, 2.5)
+    yield faster(
+        "Pong's emulator alone, with seeded resets, against the same",
+        pong().ours("emulator").value,
+        other,
+        2.5,
+    )
 
 
 def start() -> Iterator[Row]:

@@ -54,4 +54,22 @@ def environment(path: str, options: str) -> float:
     return per_step(play)
 
 
-main({"start": start, "act": act, "evaluate": evaluate, "environment": environment})
+def emulator(path: str, options: str) -> float:
+    """Bare `Pong-v0`, reset with a seed for each game as an evaluation must."""
+    import ale_py  # noqa: F401
+    import gymnasium
+
+    env = gymnasium.make("Pong-v0")
+
+    def play() -> int:
+        steps = 0
+        for seed in range(8):
+            env.reset(seed=seed)
+            while not env.step(0)[2]:
+                steps += 1
+        return steps
+
+    return per_step(play)
+
+
+main({"emulator": emulator, "start": start, "act": act, "evaluate": evaluate, "environment": environment})

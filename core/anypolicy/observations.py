@@ -1,6 +1,7 @@
 """Checking observations on their way into an agent, and diagnosing the usual mistakes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from math import isfinite
 from typing import Any, Literal
 
@@ -44,26 +45,37 @@ def quick_writer(space: Space, rows: Iterator[Array]) -> Callable[[Any], bool]:
         return write_parts
 
     row = next(rows)
-    shape, dtype, ndarray = row.shape, row.dtype, np.ndarray
     if isinstance(space, Discrete):
-        choices = range(int(space.start), int(space.start + space.n))
+        return partial(_write_index, row, range(int(space.start), int(space.start + space.n)))
+    if row.ndim == 1 and row.size <= _SHORT_VECTOR and row.dtype in (np.float32, np.float64):
+        return _short_vector_writer(row.data)
+    return partial(_write_array, row, space)
 
-        def write_index(value: Any) -> bool:
-            if known := isinstance(value, int | np.integer) and int(value) in choices:
-                row[...] = value
-            return known
 
-        return write_index
-
-    short = isinstance(space, Box) and row.ndim == 1 and row.size <= _SHORT_VECTOR
-
-    def write_array(value: Any) -> bool:
-        if type(value) is not ndarray or value.shape != shape or value.dtype is not dtype:
-            return False
+def _write_index(row: Array, choices: range, value: Any) -> bool:
+    if known := isinstance(value, int | np.integer) and int(value) in choices:
         row[...] = value
-        return isfinite(sum(value.tolist())) if short else all_valid(space, value)
+    return known
 
-    return write_array
+
+def _write_array(row: Array, space: Space, value: Any) -> bool:
+    if type(value) is not np.ndarray or value.shape != row.shape or value.dtype != row.dtype:
+        return False
+    row[...] = value
+    return all_valid(space, value)
+
+
+def _short_vector_writer(row: memoryview) -> Callable[[Any], bool]:
+    def write(value: Any) -> bool:
+        if type(value) is not np.ndarray:
+            return False
+        try:
+            row[:] = value.data  # checks the shape and the type as it copies
+        except ValueError:
+            return False
+        return isfinite(sum(row))
+
+    return write
 
 
 def write_rows(space: Space, observations: Sequence[Any], targets: Sequence[Array]) -> bool:

@@ -111,6 +111,9 @@ PICTURE = Box(0, 255, (6, 5, 4), np.uint8)
         (Box(-1, 1, (4,)), [0, 1e300, 0, 0], "infinite"),
         (Box(-1, 1, (99,)), np.full(99, np.nan, np.float32), "NaN"),
         (Box(-1, 1, (4,)), None, "numbers"),
+        (Box(-1, 1, (4,)), OBSERVATION[:, None], "shape"),
+        (Box(-1, 1, (4,)), np.array(1, np.float32), "shape"),
+        (Box(-1, 1, (4,)), np.array(list("abcd")), "numbers"),
         (PICTURE, np.zeros((210, 160, 3), np.uint8), "raw Atari frame"),
         (PICTURE, np.zeros((4, 6, 5), np.uint8), "channels"),
         (PICTURE, np.full((6, 5, 4), 0.5), "0..255"),
@@ -140,3 +143,9 @@ def test_a_copied_actor_goes_on_by_itself(duplicate):
     twin = duplicate(actor)
     ours, theirs = ([each.act(OBSERVATION * 0, 1.0) for _ in range(30)] for each in (actor, twin))
     assert ours == theirs and len(set(ours)) == 2
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", ">f4", "i4", "f2"])
+def test_any_type_and_layout_of_array_gives_the_same_input(dtype):
+    strided = np.arange(8).astype(dtype)[::-2]
+    assert echo(Box(-9, 9, (4,))).step(strided).outputs["logits"].tolist() == [7, 5, 3, 1]

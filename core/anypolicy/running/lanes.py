@@ -114,7 +114,7 @@ def make_envs(job: Job, episodes: int) -> list[Env]:
         <= _SMALL_OBSERVATION
     )
     width = min(
-        episodes, job.batch_size or (128 if small else 16), getattr(job.agent, "batch_limit", episodes)
+        episodes, job.batch_size or (128 if small else 8), getattr(job.agent, "batch_limit", episodes)
     )
     envs, deadline = [first], time.monotonic() + _MAKING_SECONDS
     while len(envs) < width and (job.batch_size or time.monotonic() < deadline):
