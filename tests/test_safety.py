@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -63,3 +64,45 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path, empty_cache):
     os.truncate(max(files_read(copy), key=os.path.getsize), 5 * 2**30)  # sparse, so it takes no space
     with pytest.raises(anypolicy.AnyPolicyError, match="past the limit"):
         copy.load()
+
+
+UNDER_A_MEMORY_CAP = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+from anypolicy.cli import main
+main(["inspect", sys.argv[1]])
+"""
+
+
+def many_objects(copy):
+    max(files_read(copy), key=os.path.getsize).write_bytes(b"\x80\x04" + b"]" * 30_000_000 + b".")
+
+
+def many_msgpack_objects(copy):
+    lists = b"\xdc\x75\x30" + b"\x90" * 30_000
+    next(f for f in files_read(copy) if f.name == "module_state.msgpack").write_bytes(
+        b"\xdc\x03\xe8" + lists * 1000
+    )
+
+
+def zip_bomb(copy):
+    archive = zipfile.ZipFile(copy.checkpoint, "a", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("zeros", "w") as member:
+        member.writelines([bytes(2**24)] * 70)
+
+
+@pytest.mark.parametrize(
+    ("name", "inflate"),
+    [
+        ("rllib2.61-ppo-cartpole-small", many_objects),
+        ("rllib2.61-ppo-msgpack", many_msgpack_objects),
+        ("sb3-2.9-ppo-cartpole", zip_bomb),
+    ],
+)
+def test_a_small_file_that_unfolds_is_refused_under_a_memory_cap(name, inflate, tmp_path, empty_cache):
+    inflate(copy := case(name).copy(tmp_path))
+    env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # each of its threads reserves memory
+    done = subprocess.run(
+        [sys.executable, "-c", UNDER_A_MEMORY_CAP, copy.checkpoint], env=env, capture_output=True
+    )
+    assert done.returncode == 2 and b"past the limit" in done.stderr

@@ -3,7 +3,7 @@
 from anypolicy.errors import CheckpointError
 
 MAX_FILE_BYTES = 4 * 2**30
-MAX_TEXT_BYTES = 2**30
+MAX_TEXT_BYTES = 2**28
 MAX_UNPACKED_BYTES = 2**30
 """Of one compressed member or packed array. Uncompressed members count as files."""
 MAX_NESTING = 100

@@ -15,7 +15,7 @@ from anypolicy.errors import (
     unsupported,
 )
 from anypolicy.hookspecs import hookimpl
-from anypolicy.limits import MAX_GRAPH_NODES, MAX_UNPACKED_BYTES, check_limit
+from anypolicy.limits import MAX_GRAPH_NODES, MAX_ITEMS, MAX_UNPACKED_BYTES, check_limit
 from anypolicy.loading.blueprint import Blueprint
 from anypolicy.loading.checkpoints import RANKING_OPTIONS, Checkpoint
 from anypolicy.loading.files import Files
@@ -28,6 +28,7 @@ from anypolicy.state import StateField, StateSpec
 
 __all__ = [
     "MAX_GRAPH_NODES",
+    "MAX_ITEMS",
     "MAX_UNPACKED_BYTES",
     "RANKING_OPTIONS",
     "Agent",

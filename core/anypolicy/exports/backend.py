@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from anypolicy.description import Fact
 from anypolicy.engine.agent import GraphAgent
 from anypolicy.errors import unknown_name
 from anypolicy.hookspecs import hookimpl
@@ -37,6 +38,6 @@ def anypolicy_load(request: Request, checkpoint: Checkpoint) -> GraphAgent:
     request.space("observation_space", interface.observation_space)
     request.space("action_space", interface.action_space)
     source = interface.description
-    notes = (f"Exported from the {source.backend} checkpoint {source.checkpoint}.", *source.notes)
-    described = replace(source, backend=request.backend, checkpoint=str(checkpoint.path), notes=notes)
+    facts = (Fact("exported from", source.checkpoint, f"the {source.backend} backend"), *source.facts)
+    described = replace(source, backend=request.backend, checkpoint=str(checkpoint.path), facts=facts)
     return GraphAgent(program).described(description=described)

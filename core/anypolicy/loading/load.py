@@ -1,5 +1,6 @@
 """`load`, and the steps that other commands share with it."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -50,7 +51,10 @@ def load(
     runs the checkpoint, after your file `code`; without it, nothing in the checkpoint runs.
     """
     arguments = {name: value for name, value in locals().items() if name != "backend_options"}
-    return load_request(make_request(**arguments, **backend_options))
+    agent = load_request(make_request(**arguments, **backend_options))
+    for note in getattr(agent, "description", Description()).notes:
+        logging.getLogger("anypolicy").warning("%s", note)
+    return agent
 
 
 def make_request(path: str | os.PathLike[str], **arguments: Any) -> Request:

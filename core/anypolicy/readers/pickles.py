@@ -88,7 +88,6 @@ class _InertUnpickler(pickle._Unpickler):
     stack: list[Any]
     metastack: list[list[Any]]
     read: Callable[[int], bytes]
-    readinto: Callable[[bytearray], int]
 
     def __init__(self, file: BinaryIO, persistent: PersistentLoad | None, stop_at: str) -> None:
         super().__init__(file)

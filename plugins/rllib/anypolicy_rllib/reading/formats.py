@@ -11,7 +11,17 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-from anypolicy.plugin import Array, CheckpointError, Files, Space, UnsupportedError, box, unsupported
+from anypolicy.plugin import (
+    MAX_ITEMS,
+    Array,
+    CheckpointError,
+    Files,
+    Space,
+    UnsupportedError,
+    box,
+    check_limit,
+    unsupported,
+)
 from anypolicy.readers import Record, inflate, space_from_record, unpickle
 from anypolicy_rllib.finding import STATE_SUFFIX
 
@@ -49,13 +59,24 @@ def read_json(files: Files, file: Path) -> dict[str, Any]:
 def _unpack(data: bytes, file: Path) -> Any:
     import msgpack
 
+    objects = 0
+
+    def counted(items: Any) -> Any:
+        nonlocal objects
+        objects += 1 + len(items)
+        check_limit(objects, MAX_ITEMS, f"objects in {file}")
+        return items
+
     def array(entry: dict[Any, Any]) -> Any:
+        counted(entry)
         if b"nd" not in entry or not re.fullmatch(r"[<|=]?[biuf]\d", str(entry.get(b"type"))):
             return entry
         return np.frombuffer(entry[b"data"], entry[b"type"]).reshape(entry.get(b"shape", ()))
 
     try:
-        return msgpack.unpackb(data, object_hook=array, strict_map_key=False)
+        return msgpack.unpackb(
+            data, object_hook=array, list_hook=counted, max_array_len=MAX_ITEMS, strict_map_key=False
+        )
     except (ValueError, TypeError, KeyError, msgpack.UnpackException) as error:
         raise CheckpointError(f"{file} is truncated or damaged ({error}). Copy it again.") from error
 
