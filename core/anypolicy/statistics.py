@@ -74,7 +74,8 @@ def improvement(first: str, second: str, ours: Array, theirs: Array, comparisons
     sides = [
         f"the {'first' if ahead else 'second'} {' and '.join(found)}" for ahead, found in findings.items()
     ]
-    verdict = "; ".join(sides) or f"these {len(gaps)} episodes cannot separate them"
+    among = f", allowing for {comparisons} pairs" * (comparisons > 1 and bool(gaps.any()))
+    verdict = "; ".join(sides) or f"these {len(gaps)} episodes cannot separate them{among}"
     return Improvement(
         first,
         second,

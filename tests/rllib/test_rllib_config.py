@@ -6,7 +6,7 @@ import pickle
 import msgpack
 import numpy as np
 import pytest
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Dict, Discrete
 
 import anypolicy
 from anypolicy import testing
@@ -159,3 +159,15 @@ def test_an_unknown_exploration_stops_only_sampling(tmp_path):
     agent = anypolicy.load(rewritten_policy("rllib2.9-ppo-policy-only", tmp_path, change))
     with pytest.raises(anypolicy.AnyPolicyError, match="Curious"):
         anypolicy.Actor(agent, deterministic=False)
+
+
+def test_a_dict_that_fits_in_either_order_is_asked_about():
+    """Ray 1.1 stores no spaces, so this agent's 16 inputs can be two Boxes of 8."""
+    halves = Dict([("b", Box(0, 1, (8,))), ("a", Box(0, 1, (8,)))])
+    lake, trace = case(LAKE), case(LAKE).trace()
+    with pytest.raises(MissingFactsError, match="dict_order"):
+        lake.load(observation_space=halves)
+    first, second = np.split(np.eye(16)[trace["observation"]], 2, axis=1)
+    for order, (a, b) in {"sorted": (first, second), "space": (second, first)}.items():
+        agent = lake.load(observation_space=halves, dict_order=order)
+        testing.check_trace(agent, {**trace, "observation/a": a, "observation/b": b})

@@ -198,7 +198,7 @@ class NativeAgent:
         if "error" not in reply:
             return reply["result"]
         self._head = -1
-        hint = " Pass python= to name an interpreter that has it, or code= for a module of yours." * (
-            reply["error"].startswith("ModuleNotFoundError")
-        )
-        raise ChildError(f"{self._child.label} failed: {reply['error']}.{hint}\n{reply['where']}".rstrip())
+        absent = reply["error"].startswith("ModuleNotFoundError")
+        hint = "Pass python= to name an interpreter that has it, or code= for a module of yours."
+        more = hint if absent else reply["where"]
+        raise ChildError(f"{self._child.label} failed: {reply['error']}.\n{more}".rstrip())
