@@ -200,5 +200,5 @@ class NativeAgent:
         self._head = -1
         absent = reply["error"].startswith("ModuleNotFoundError")
         hint = "Pass python= to name an interpreter that has it, or code= for a module of yours."
-        more = hint if absent else reply["where"]
-        raise ChildError(f"{self._child.label} failed: {reply['error']}.\n{more}".rstrip())
+        more = f" {hint}" if absent else "\n" + reply["where"]
+        raise ChildError(f"{self._child.label} failed: {reply['error']}.{more}".rstrip())
