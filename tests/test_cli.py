@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 import anypolicy
 from anypolicy.cli.space_text import parse_space
+from anypolicy.spaces import summary
 from support import ROOT, case, cases, files_read
 
 RLLIB, COACH, SEED = map(
@@ -105,6 +106,12 @@ def test_spaces_can_be_typed():
     assert parse_space("box(-1, [1, inf])") == spaces.Box(-1, np.float32([1, "inf"]))
     wanted = spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(0, 255, (2, 1), "uint8"))
     assert parse_space("Dict(a=Discrete(2), b=Box(0, 255, (2, 1), uint8))") == wanted
+
+
+def test_a_space_that_inspect_prints_can_be_typed_back():
+    parts = spaces.Tuple([spaces.MultiDiscrete([5, 2]), spaces.MultiBinary(3), spaces.Discrete(4)])
+    space = spaces.Dict(a=parts, b=spaces.Box(-np.inf, 2, (2, 3)))
+    assert parse_space(summary(space)) == space
 
 
 def test_the_built_wheel_works_from_an_empty_folder(tmp_path):

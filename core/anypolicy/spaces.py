@@ -88,7 +88,7 @@ def fits(wanted: Space, given: Space, *, actions: bool = False) -> bool:
 def summary(space: Space) -> str:
     """One short line, for messages and tables."""
     if isinstance(space, Dict):
-        return "Dict(" + ", ".join(f"{key}: {summary(part)}" for key, part in space.spaces.items()) + ")"
+        return "Dict(" + ", ".join(f"{key}={summary(part)}" for key, part in space.spaces.items()) + ")"
     if isinstance(space, Tuple):
         return "Tuple(" + ", ".join(map(summary, space.spaces)) + ")"
     if isinstance(space, Box):
@@ -96,6 +96,8 @@ def summary(space: Space) -> str:
         return f"Box({low}, {high}, {shape_of(space)}, {space.dtype})"
     if isinstance(space, Discrete) and not space.start:
         return f"Discrete({space.n})"
+    if isinstance(space, MultiDiscrete) and not space.start.any():
+        return f"MultiDiscrete({space.nvec.tolist()})"
     return repr(space)
 
 
