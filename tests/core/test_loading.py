@@ -16,7 +16,7 @@ from anypolicy.host import host
 from anypolicy.loading import cache
 from anypolicy.loading.checkpoints import select
 from anypolicy.plugin import Blueprint, Checkpoint, Option, Weights, hookimpl
-from toys import VECTOR, Scripted
+from toys import VECTOR, Countdown, Scripted
 
 
 class Linear:
@@ -217,3 +217,10 @@ def test_an_id_given_to_load_becomes_the_agents_environment(backend, run):
     for env, kwargs in ("CartPole-v1", {"max_episode_steps": 3}), ("CartPole-v0", {}):
         agent = anypolicy.load(run, assume_defaults=True, env=env, env_kwargs=kwargs)
         assert anypolicy.make_env(agent).spec.max_episode_steps == kwargs.get("max_episode_steps", 200)
+
+
+def test_a_load_makes_the_callers_environment_once(backend, run):
+    made = []
+    for loads in (1, 2):  # first, then from the cache
+        assert logit(run, env=lambda: made.append(None) or Countdown()) == 1
+        assert len(made) == loads

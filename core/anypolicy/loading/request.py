@@ -44,6 +44,7 @@ class Request:
     env_trouble: str = ""
     """Why the stored environment could not supply spaces."""
     options_read: set[str] = field(default_factory=set)
+    _described: dict[tuple[str, str], EnvInfo | None] = field(default_factory=dict)
 
     def option(self, name: str, default: Any = None) -> Any:
         """An option that the caller is free to leave out."""
@@ -137,6 +138,12 @@ class Request:
         return info and [info.id, to_json(info.observation_space), to_json(info.action_space), info.is_atari]
 
     def _describe_env(self, stored_id: str, kwargs: str) -> EnvInfo | None:
+        """The cache's check, its manifest and the backend all ask, and an environment can be slow to make."""
+        if (stored_id, kwargs) not in self._described:
+            self._described[stored_id, kwargs] = self._make_and_describe(stored_id, kwargs)
+        return self._described[stored_id, kwargs]
+
+    def _make_and_describe(self, stored_id: str, kwargs: str) -> EnvInfo | None:
         recipe = EnvRecipe(stored_id or None, json.loads(kwargs))
         if self.env is not None:
             return EnvSource.resolve(recipe, self.env, self.env_kwargs).describe("env")
