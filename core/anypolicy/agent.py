@@ -11,6 +11,9 @@ from anypolicy.state import StateSpec
 Nested: TypeAlias = Any
 """An array, or dicts and tuples of arrays laid out as a space is."""
 
+STANDARD_OUTPUTS = ("logits", "q_values", "value")
+"""Any other output is a tap."""
+
 
 class Decision(NamedTuple):
     """What an agent makes of a batch. Every array's first axis is the batch."""

@@ -7,16 +7,15 @@ from typing import Any
 from anypolicy.agent import Agent
 from anypolicy.engine.agent import GraphAgent
 from anypolicy.errors import MissingFactsError, UnsupportedError, UsageError, unknown_name
-from anypolicy.host import host
 from anypolicy.loading.checkpoints import Checkpoint
 from anypolicy.loading.load import (
     build,
+    call_backend,
     choose,
     describe,
     list_checkpoints,
     load_request,
     make_request,
-    reading,
 )
 from anypolicy.loading.request import Request
 from anypolicy.loading.tensors import GraphTensors
@@ -67,10 +66,7 @@ def inspect(path: str | os.PathLike[str], *, find: str | None = None, **load_opt
 
 
 def _tensors(request: Request, checkpoint: Checkpoint, find: str | None) -> dict[str, Any]:
-    with reading(request):
-        tensors: GraphTensors | None = host().call(
-            request.backend, "tensors", request=request, checkpoint=checkpoint
-        )
+    tensors: GraphTensors | None = call_backend(request, "tensors", checkpoint=checkpoint)
     if tensors is None:
         return {}
     named = {

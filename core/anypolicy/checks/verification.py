@@ -8,15 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from anypolicy.agent import Agent
+from anypolicy.agent import STANDARD_OUTPUTS, Agent
 from anypolicy.checks.inputs import Inputs, RandomEnv
 from anypolicy.checks.replay import Agreement, Expected, Replay, replay, steps_of
 from anypolicy.engine.agent import GraphAgent
 from anypolicy.envs import registry
 from anypolicy.errors import UnsupportedError, UsageError, listing
 from anypolicy.exports.backend import is_onnx
-from anypolicy.host import host
-from anypolicy.loading.load import choose, list_checkpoints, load_request, make_request, reading
+from anypolicy.loading.load import call_backend, choose, list_checkpoints, load_request, make_request, reading
 from anypolicy.loading.locating import locate
 from anypolicy.loading.request import Request
 from anypolicy.recording.format import open_columns
@@ -27,8 +26,6 @@ from anypolicy.seeds import checked_seed
 from anypolicy.spaces import fits, summary
 
 log = logging.getLogger("anypolicy")
-
-_STANDARD_OUTPUTS = ("logits", "q_values", "value")
 
 
 def verify(
@@ -73,11 +70,8 @@ def verify(
         with file.open("rb") as opened:
             if opened.read(2) == b"PK":
                 return _against_recording(request, file)
-    with reading(request):
-        checkpoint = choose(request, list_checkpoints(request))
-        problems = host().call(
-            request.backend, "check_export", request=request, checkpoint=checkpoint, export=file
-        )
+    checkpoint = choose(request, list_checkpoints(request))
+    problems = call_backend(request, "check_export", checkpoint=checkpoint, export=file)
     if problems is None:
         raise UsageError(
             f"{file} is no ONNX export, recording, or export that the {request.backend} backend knows."
@@ -89,7 +83,7 @@ def _against_recording(request: Request, file: Path) -> Agreement:
     with open_columns(file) as columns:
         metadata = json.loads(str(next(columns["metadata"]))) if "metadata" in columns else {}
         outputs = [key.removeprefix("output/") for key in columns if key.startswith("output/")]
-        taps = [name for name in outputs if name not in _STANDARD_OUTPUTS]
+        taps = [name for name in outputs if name not in STANDARD_OUTPUTS]
         agent = load_request(replace(request, taps=() if request.trust_code else tuple(taps)))
         if request.trust_code:  # the framework has neither our taps nor our names for the state
             dropped = ("state/", *(f"output/{name}" for name in taps))

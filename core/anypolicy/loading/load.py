@@ -116,8 +116,7 @@ def _with_env(request: Request, agent: GraphAgent) -> GraphAgent:
 
 
 def list_checkpoints(request: Request) -> Sequence[Checkpoint]:
-    with reading(request):
-        found = host().call(request.backend, "checkpoints", request=request)
+    found = call_backend(request, "checkpoints")
     return [Checkpoint(request.path)] if found is None else list(found)
 
 
@@ -128,9 +127,9 @@ def choose(request: Request, found: Sequence[Checkpoint]) -> Checkpoint:
 
 def build(request: Request, checkpoint: Checkpoint) -> Agent:
     """Read and lower one checkpoint. The agent must not act if `request.missing` then holds anything."""
-    with reading(request):
-        loaded = host().call(request.backend, "load", request=request, checkpoint=checkpoint)
-        if isinstance(loaded, Blueprint):
+    loaded = call_backend(request, "load", checkpoint=checkpoint)
+    if isinstance(loaded, Blueprint):
+        with reading(request):
             from anypolicy.graph.lowering import lower
 
             program = lower(loaded, request.taps)
@@ -150,13 +149,15 @@ def describe(request: Request, checkpoint: Checkpoint) -> Description:
 
 def _load_native(request: Request) -> Agent:
     checkpoint = choose(request, list_checkpoints(request))
-    with reading(request):
-        agent: Agent | None = host().call(
-            request.backend, "load_native", request=request, checkpoint=checkpoint
-        )
+    agent: Agent | None = call_backend(request, "load_native", checkpoint=checkpoint)
     if agent is None:
         raise UsageError(f"The {request.backend} backend has no native route. Leave out trust_code.")
     return agent
+
+
+def call_backend(request: Request, hook: str, **arguments: Any) -> Any:
+    with reading(request):
+        return host().call(request.backend, hook, request=request, **arguments)
 
 
 @contextmanager

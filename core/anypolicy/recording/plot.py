@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from anypolicy.agent import Agent
+from anypolicy.agent import STANDARD_OUTPUTS, Agent
 from anypolicy.errors import UsageError
 from anypolicy.running.episodes import Episode, Moment
 from anypolicy.spaces import Array, leaves, split
@@ -17,7 +17,6 @@ from anypolicy.spaces import Array, leaves, split
 _MOST_LINES = 8
 _MOST_UNITS = 512
 _MOST_PANELS = 12
-_STANDARD_OUTPUTS = ("value", "q_values", "logits")
 
 
 class Plot:
@@ -52,7 +51,7 @@ class Plot:
             axes = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
             for axis, (name, rows) in zip(axes, panels, strict=True):
                 values = np.stack(rows)
-                lines = values.shape[1] <= (_MOST_LINES if name in (*self.actions, *_STANDARD_OUTPUTS) else 1)
+                lines = values.shape[1] <= (_MOST_LINES if name in (*self.actions, *STANDARD_OUTPUTS) else 1)
                 (_draw_lines if lines else _draw_heat_map)(axis, values)
                 axis.set_title(name, loc="left", fontsize="medium")
             axes[-1].set_xlabel("step")

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from anypolicy.envs import registry
 from anypolicy.envs.making import check_spaces
 from anypolicy.errors import EpisodeError, UsageError
 from anypolicy.observations import all_valid
@@ -22,7 +23,7 @@ def has_native_vector(job: Job) -> bool:
     """Native forms do their own preprocessing, if any, so an agent with ours cannot use them."""
     spec, recipe = job.env.origin, job.agent.environment
     native = isinstance(spec, EnvSpec) and spec.vector_entry_point is not None
-    return native and not (recipe.wrappers or recipe.missing or str(spec.entry_point).startswith("ale_py"))
+    return native and not (recipe.wrappers or recipe.missing or registry.is_atari(spec))
 
 
 class VectorRunner:
